@@ -1,0 +1,1 @@
+"""A learned safety shield between a reinforcement-learning agent and a plant."""

@@ -1,0 +1,1 @@
+"""The `gateway` command: one module per subcommand, each with a click command called `command`."""

@@ -1,0 +1,1 @@
+"""Ways to reach a plant, behind one small protocol."""

@@ -1,0 +1,42 @@
+"""What the control loop needs of a plant: named tags that are read and written in batches."""
+
+from collections.abc import Mapping
+from typing import NamedTuple, Protocol
+
+
+class Reading(NamedTuple):
+    value: float
+    """Booleans are 0 and 1. NaN where the plant gave no number."""
+    fault: str | None = None
+    """Why the value must not be believed, such as `BadSensorFailure`. None when its quality is good."""
+
+
+class PlantUnreachable(Exception):
+    """The link is down or a deadline passed. A write that ends so may still be applied later."""
+
+
+class PlantMismatch(Exception):
+    """The plant is not what the plant file says. Trying again will not help."""
+
+    def __init__(self, problems: list[str]) -> None:
+        super().__init__("\n".join(problems))
+        self.problems = problems
+
+
+class Plant(Protocol):
+    """No method outlasts its deadline, and none repeats a request."""
+
+    async def connect(self) -> None:
+        """Open a fresh link in place of any earlier one and look up every tag. Writes nothing."""
+
+    async def read(self, deadline: float) -> dict[str, Reading]:
+        """Read every tag, in the order in which the tags were given, within `deadline` seconds."""
+
+    async def write(self, values: Mapping[str, float], deadline: float) -> dict[str, str]:
+        """Write in one request, in the mapping's order. Returns the status of each tag that was not plainly good."""
+
+    def stored(self, tag: str, value: float) -> float:
+        """What `tag` reads after `value` is written to it: a Float or an integer tag rounds."""
+
+    async def close(self) -> None:
+        """Let go of the link. Never raises."""

@@ -1,0 +1,1 @@
+"""Simulated plants as Gymnasium envs, and an OPC UA server for any of them."""
