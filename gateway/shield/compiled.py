@@ -1,0 +1,49 @@
+"""How the shield's inner loops are compiled, and how they call back into Python."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from llvmlite import ir
+from numba.extending import intrinsic
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Numba checks only a function's own file before it reuses cached code, though callees and constants from other
+# files are baked in. A cache folder per state of the whole package keeps an upgrade from running stale safety code.
+_PACKAGE = Path(__file__).parent
+_SOURCES = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(_PACKAGE.glob("*.py")))).hexdigest()[:16]
+_CACHE = Path(numba.config.CACHE_DIR or _PACKAGE / "__pycache__") / f"kernels-{_SOURCES}"  # type: ignore[attr-defined]
+
+# Kernels allocate nothing, so they do without reference counts (_nrt), which would cost more than the arithmetic.
+# Division by zero gives NaN or infinity, and every comparison that admits an action fails on NaN.
+_OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls."""
+    config: Any = numba.config
+    usual, config.CACHE_DIR = config.CACHE_DIR, str(_CACHE)
+    try:
+        return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+    finally:
+        config.CACHE_DIR = usual
+
+
+def inlined(function: Function) -> Function:
+    """Compile a function that only kernels call."""
+    return cast(Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def _call_address(_context: Any, address: Any, argument: Any) -> Any:
+    def generate(_target: Any, builder: Any, _signature: Any, values: Any) -> None:
+        pointer = ir.FunctionType(ir.VoidType(), [ir.IntType(64)]).as_pointer()
+        builder.call(builder.inttoptr(values[0], pointer), [values[1]])
+
+    return numba.void(numba.int64, numba.int64), generate
+
+
+call_address: Callable[[int, int], None] = intrinsic(_call_address)
+"""Call `void f(int64)` by its address. Unlike a function object, an integer is quick to pass and can be cached."""

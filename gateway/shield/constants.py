@@ -1,0 +1,54 @@
+"""Every number that bears on safety. One set serves all plants; docs/method.md says how each is used.
+
+"Ranges" are shares of a signal's declared range.
+"""
+
+# The bound
+
+NOISE_SIGMAS = 4.5
+"""Standard deviations of accumulated noise. An agent can press on the boundary 100,000 times in a run."""
+IGNORANCE_SIGMAS = 3.0
+"""Standard errors of the fit, pushed the same way at every step, since a model's error does not average out."""
+FIRST_STEP_MARGIN = 0.001
+"""Ranges. Keeps a plant that the model fits exactly off the very edge."""
+PRIOR_SLOPE = 1.0
+"""Ranges a step, per range of input: the standard deviation of an effect that the data have not yet shown."""
+PRIOR_DRIFT = 0.1
+"""The same for the change of an effect over DRIFT_MEMORY steps, once a plant is seen to drift."""
+
+# The roll-out
+
+HORIZON = 2000
+"""Steps. A roll-out that has not reached known_safe by then is unknown: a slow hazard may still be growing."""
+TRUST_RADIUS = 0.1
+"""Ranges. A roll-out that strays further from the data is unknown: no fit can see a cliff beyond its samples."""
+CREDIBLE_ERROR = 0.1
+"""Ranges, summed over a roll-out. With more ignorance than this, a predicted harm is unknown and not unsafe."""
+
+# Learning
+
+HISTORY = 12
+"""Steps of the past that a prediction may use, which bounds the dead time that can be learned."""
+MEMORY = 3000
+"""Transitions kept, so that time and memory stay flat."""
+DRIFT_MEMORY = 3000
+"""Steps. On a plant that drifts, older transitions are neither fitted nor trusted."""
+REFIT_INTERVAL = 500
+"""Steps between fits, at the most. A drifting plant's bound covers this much further drift."""
+
+# Noticing that the model is wrong
+
+CONTRADICTION = 0.005
+"""Ranges beyond the bound. On well-trodden ground, a larger miss is no mere detail that the fit had smoothed over."""
+CONTRADICTION_ON_NEW_GROUND = 0.05
+"""The same where few transitions have been seen, and the model is expected to have things to learn."""
+STRIKES = 5
+"""Misses after which a contradiction is lasting: the plant has changed or a sensor is broken."""
+ACQUITTAL = 10
+"""Steps running within the bounds after which a contradiction was a one-off, and is learned."""
+LONGEST_DOUBT = 100
+"""Steps after which a contradiction that was never acquitted is lasting."""
+FROZEN_STEPS = 3
+"""Steps for which a sensor keeps its exact value against the prediction before it counts as stuck."""
+BACKUP_PATIENCE = 200
+"""Steps for which the backup may drive outside known_safe, with no way there in sight, before it is called unfit."""

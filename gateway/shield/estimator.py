@@ -1,0 +1,40 @@
+"""What a safety function must offer, and the frozen lesson that one is fitted from."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+from gateway.shield.program import Program
+from gateway.shield.spec import Floats
+from gateway.shield.verdicts import Judgement
+
+
+class Finding(NamedTuple):
+    judgement: Judgement
+    on_data: bool = False
+    """An unsafe verdict rests on nearby data, so it counts even inside known_safe."""
+
+
+class Expectation(NamedTuple):
+    """By column of a row, and NaN for columns that are not predicted."""
+
+    means: Sequence[float]
+    bounds: Sequence[float]
+    spans: Sequence[float]
+
+
+class Estimator(Protocol):
+    """A fitted safety function, bound to one thread's Program. `history` ends with the present state."""
+
+    def judge(self, history: Floats, depth: int, actions: Floats) -> list[Finding]: ...
+
+    def expect(self, window: Floats, depth: int) -> Expectation | None:
+        """What the last row should have been. None where the estimator cannot say."""
+
+    def path(self, history: Floats, action: Floats) -> Floats:
+        """The states that the action, then the backup, would lead through, as far as the estimator can say."""
+
+
+class Fitted(Protocol):
+    """Immutable, so threads may share it."""
+
+    def bind(self, program: Program) -> Estimator: ...

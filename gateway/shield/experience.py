@@ -1,0 +1,103 @@
+"""Decides which transitions are learned: a broken sensor must not become the truth.
+
+It sees no model, only how each outcome was rated, so the journal alone rebuilds it.
+"""
+
+from collections import deque
+
+import numpy as np
+
+from gateway.shield.constants import ACQUITTAL, FROZEN_STEPS, LONGEST_DOUBT, MEMORY, REFIT_INTERVAL, STRIKES
+from gateway.shield.memory import Arrays, Memory, Sample, Samples
+from gateway.shield.spec import Floats, ShieldSpec
+from gateway.shield.verdicts import Surprise
+
+_COUNTERS = ("time", "learned", "strikes", "quiet", "frozen", "lasting")
+
+
+class Experience:
+    def __init__(self, spec: ShieldSpec) -> None:
+        self._spec = spec
+        self.memory = Memory(spec)
+        self.doubted: deque[Sample] = deque(maxlen=MEMORY)
+        """The transitions since a contradiction that has not been settled."""
+        self.era = 0
+        """Rises each time that all knowledge is dropped."""
+        self.news = 0.0
+        """How much has been learned since this was last zeroed, in ordinary transitions."""
+        self.time = self.learned = self.strikes = self.quiet = self.frozen = self.lasting = 0
+
+    @property
+    def refit_interval(self) -> float:
+        """Short while little is known, when each transition matters and a fit is cheap."""
+        return min(max(self.learned / 8, 1), REFIT_INTERVAL)
+
+    @property
+    def stuck(self) -> bool:
+        return self.frozen >= FROZEN_STEPS
+
+    def add(self, window: Floats, depth: int, by_plant: bool, surprise: Surprise) -> None:
+        self.time += 1
+        sample = Sample(window, self.time, depth, by_plant)
+        self.frozen = self.frozen + 1 if surprise is Surprise.FROZEN else 0
+        if self.stuck:
+            if not self.lasting:
+                self.discard()
+        elif self.doubted or surprise >= Surprise.CONTRADICTED:
+            self._doubt(sample, surprise)
+        else:
+            self._learn(sample, missed=surprise is Surprise.MISSED)
+
+    def accept(self) -> None:
+        """The plant has changed: keep only what was seen since."""
+        self.memory = Memory(self._spec)
+        self.era += 1
+        self.learned = 0
+        self._release()
+
+    def discard(self) -> None:
+        self.doubted.clear()
+        self.strikes = self.quiet = self.lasting = 0
+
+    def snapshot(self) -> Arrays:
+        doubted = Samples.stack(list(self.doubted), len(self._spec.signals) + 1)
+        return {
+            **self.memory.snapshot(),
+            **{f"doubted_{name}": array for name, array in doubted._asdict().items()},
+            "counters": np.array([getattr(self, name) for name in _COUNTERS]),
+        }
+
+    def restore(self, arrays: Arrays) -> None:
+        self.memory.restore(arrays)
+        self.doubted = deque(Samples(*(arrays[f"doubted_{name}"] for name in Samples._fields)).unstack(), MEMORY)
+        for name, value in zip(_COUNTERS, arrays["counters"].tolist(), strict=True):
+            setattr(self, name, value)
+        self.era += 1
+        self.news = REFIT_INTERVAL
+
+    def _doubt(self, sample: Sample, surprise: Surprise) -> None:
+        self.doubted.append(sample)
+        if self.lasting:
+            return
+        if surprise is Surprise.NONE:
+            self.quiet += 1
+        elif surprise is not Surprise.UNCHECKED:
+            self.quiet = 0
+            self.strikes += 1
+        if self.quiet >= ACQUITTAL:
+            self._release()
+        elif not self.frozen and (self.strikes >= STRIKES or len(self.doubted) >= LONGEST_DOUBT):
+            if self._spec.on_surprise == "relearn":
+                self.accept()
+            else:
+                self.lasting = 1
+
+    def _release(self) -> None:
+        for sample in self.doubted:
+            self._learn(sample, missed=True)
+        self.discard()
+
+    def _learn(self, sample: Sample, missed: bool) -> None:
+        self.learned += 1
+        new_ground = self.memory.add(sample)
+        self.news += 1 + (self.refit_interval / 2 if missed else 2 * new_ground)

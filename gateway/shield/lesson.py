@@ -1,0 +1,32 @@
+"""A frozen copy of the experience, and the model that is a pure function of it."""
+
+from typing import NamedTuple
+
+from gateway.shield.dynamics import fit_dynamics
+from gateway.shield.estimator import Fitted
+from gateway.shield.memory import Sample, Samples
+from gateway.shield.rollout_estimator import FittedDynamics
+from gateway.shield.spec import ShieldSpec
+
+
+class Model(NamedTuple):
+    fitted: Fitted | None
+    """None while there is too little data."""
+    version: int
+    era: int
+
+
+class Lesson(NamedTuple):
+    spec: ShieldSpec
+    samples: list[Sample]
+    now: int
+    lifetime: float
+    """Steps until the next fit is due."""
+    version: int
+    era: int
+
+    def fit(self) -> Model:
+        """Touches nothing that a shield uses, so it may run on any thread."""
+        samples = Samples.stack(self.samples, len(self.spec.signals) + 1)
+        dynamics = fit_dynamics(self.spec, samples, self.now, self.lifetime)
+        return Model(FittedDynamics(dynamics) if dynamics else None, self.version, self.era)

@@ -1,0 +1,118 @@
+"""A bounded store of transitions that keeps a few recent ones from every place that the plant has been."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gateway.shield.constants import HISTORY, MEMORY
+from gateway.shield.spec import Floats, ShieldSpec
+
+Arrays = Mapping[str, NDArray[Any]]
+
+_FINEST_CELL = 1 / 64
+_FULLEST_CELL = 16
+
+
+class Sample(NamedTuple):
+    window: Floats
+    """HISTORY rows up to the state, then the row that was reached."""
+    time: int
+    """In transitions."""
+    depth: int
+    """How many rows before the last are real. After a gap the older ones repeat the first state."""
+    by_plant: bool
+
+
+class Samples(NamedTuple):
+    """The fields of Sample, stacked, oldest first."""
+
+    windows: Floats
+    times: NDArray[np.int64]
+    depths: NDArray[np.int64]
+    by_plant: NDArray[np.bool_]
+
+    @classmethod
+    def stack(cls, samples: list[Sample], width: int) -> "Samples":
+        windows, times, depths, by_plant = zip(*samples, strict=True) if samples else ((), (), (), ())
+        return cls(
+            np.array(windows, float).reshape(-1, HISTORY + 1, width),
+            np.array(times, np.int64),
+            np.array(depths, np.int64),
+            np.array(by_plant, bool),
+        )
+
+    def unstack(self) -> list[Sample]:
+        return [Sample(w.copy(), int(t), int(d), bool(p)) for w, t, d, p in zip(*self, strict=True)]
+
+    def where(self, chosen: NDArray[Any]) -> "Samples":
+        return Samples(self.windows[chosen], self.times[chosen], self.depths[chosen], self.by_plant[chosen])
+
+
+def situations(windows: Floats, sensors: int) -> Floats:
+    """Where each transition took place: the sensors before it, and the setpoints that it ran under."""
+    return np.concatenate((windows[..., -2, :sensors], windows[..., -1, sensors:-1]), axis=-1)
+
+
+class Memory:
+    """Transitions are binned by situation alone, never by outcome, so thinning does not bias what is learned."""
+
+    def __init__(self, spec: ShieldSpec) -> None:
+        self._spans = np.array([signal.high - signal.low for signal in spec.signals])
+        width = len(self._spans) + 1
+        self._situation = situations(np.arange((HISTORY + 1.0) * width).reshape(-1, width), len(spec.sensors)).astype(
+            int
+        )
+        self._rebin([], _FINEST_CELL, _FULLEST_CELL)
+
+    def __len__(self) -> int:
+        return self._count
+
+    def add(self, sample: Sample) -> bool:
+        """Returns whether the sample is the first in its cell."""
+        first = self._put(sample)
+        while self._count > MEMORY:
+            if self._per_cell > 2:
+                self._rebin(self.samples(), self._cell_size, self._per_cell * 3 // 4)
+            else:
+                self._rebin(self.samples(), self._cell_size * 1.25, self._per_cell)
+        return first
+
+    def has_been(self, window: Floats) -> bool:
+        cell = self._cell(window)
+        return (cell, False) in self._cells or (cell, True) in self._cells
+
+    def samples(self) -> list[Sample]:
+        return sorted((sample for cell in self._cells.values() for sample in cell.values()), key=lambda each: each.time)
+
+    def snapshot(self) -> Arrays:
+        stacked = Samples.stack(self.samples(), len(self._spans) + 1)
+        return {**stacked._asdict(), "grid": np.array([self._cell_size, self._per_cell])}
+
+    def restore(self, arrays: Arrays) -> None:
+        samples = Samples(*(arrays[name] for name in Samples._fields)).unstack()
+        self._rebin(samples, float(arrays["grid"][0]), int(arrays["grid"][1]))
+
+    def _cell(self, window: Floats) -> bytes:
+        return bytes(np.floor(window.take(self._situation) * self._cells_per_unit).tobytes())
+
+    def _put(self, sample: Sample) -> bool:
+        cell = self._cells.setdefault((self._cell(sample.window), sample.by_plant), {})
+        before = len(cell)
+        # A repeat of the very same transition would only feign confidence, so it takes the older one's place.
+        fingerprint = sample.window[-3:].tobytes()
+        cell.pop(fingerprint, None)
+        cell[fingerprint] = sample
+        if len(cell) > self._per_cell:
+            del cell[next(iter(cell))]
+        self._count += len(cell) - before
+        return before == 0
+
+    def _rebin(self, samples: list[Sample], cell_size: float, per_cell: int) -> None:
+        self._cell_size, self._per_cell = cell_size, per_cell
+        self._cells_per_unit = 1 / (cell_size * self._spans)
+        self._cells: dict[tuple[bytes, bool], dict[bytes, Sample]] = {}
+        self._count = 0
+        for sample in samples:
+            self._put(sample)

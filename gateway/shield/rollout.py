@@ -1,0 +1,297 @@
+"""Rolls an action, then the backup, through the learned plant until it is back in known_safe.
+
+The best estimate is one path through the means. The bound comes from particles: for each learned quantity, a path
+that is pushed up, and one that is pushed down, by its noise and by the model's ignorance. The backup steers each.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gateway.shield.compiled import inlined, kernel
+from gateway.shield.constants import (
+    CREDIBLE_ERROR,
+    FIRST_STEP_MARGIN,
+    HISTORY,
+    HORIZON,
+    IGNORANCE_SIGMAS,
+    NOISE_SIGMAS,
+)
+from gateway.shield.dynamics import COLUMN, Dynamics, landmark_near, predict
+from gateway.shield.machine import BACKUP, HOME, MARGINS, Code, backup_change, moved, run
+from gateway.shield.spec import Floats
+
+CLEAR, HARM, DOUBTFUL_HARM, STRAYED, NEVER_HOME, THIN, LOST, UNDEFINED = range(8)
+"""How a roll-out ends. THIN: the best estimate clears and the bound does not. LOST: a particle never gets home."""
+
+ENDING, WHEN, CONSTRAINT, STEPS, ESTIMATE, BOUND, MARGIN, LOWEST, ON_DATA, ROW = range(10)
+"""The fields of a report. WHEN, CONSTRAINT, LOWEST and the row from ROW on describe the deciding moment."""
+
+NOW = HISTORY - 1
+"""The present state's row in a path."""
+
+_AFTERMATH = 50
+"""Steps for which a harm is followed, to see how bad it gets."""
+_SETTLING = 4
+"""Steps after the widest excursion, and for which a particle must not have drawn away, before it may be cut short."""
+
+
+class Workspace(NamedTuple):
+    path: Floats
+    particle: Floats
+    margins: Floats
+    """By step and constraint, along the best estimate."""
+    gaps: Floats
+    """How far one quantity's particles fall below those margins."""
+    squares: Floats
+    """The sum of the squared gaps over all quantities, whose errors are taken to be independent."""
+    tallies: Floats
+    """By constraint: a particle's widest gap, and the lowest bound."""
+    apart: Floats
+    """By step: a particle's greatest distance so far from the best estimate."""
+    scratch: Floats
+
+    @classmethod
+    def make(cls, width: int, constraints: int) -> "Workspace":
+        path, particle = np.zeros((2, HISTORY + HORIZON, width))
+        margins, gaps, squares = np.zeros((3, HORIZON + 1, constraints))
+        tallies, apart = np.zeros((2, constraints)), np.zeros(HORIZON + 1)
+        return cls(path, particle, margins, gaps, squares, tallies, apart, np.zeros(256 + 2 * width))
+
+
+@inlined
+def _advance(
+    code: Code,
+    model: Dynamics,
+    work: Workspace,
+    path: Floats,
+    step: int,
+    action: Floats,
+    held: int,
+    pushed: int,
+    sign: float,
+) -> float:
+    """Fill in a step's row and run its margins. Output `pushed` goes `sign`'s way; -2 returns all ignorance instead."""
+    row, steered = NOW + step, step > 1 + held
+    if steered and not model.controller:
+        run(code, BACKUP, path, row - 1)
+    for actuator in range(len(action)):
+        column = code.sensors + actuator
+        if step == 1 or (steered and not model.controller):
+            change = action[actuator] if step == 1 else backup_change(code, actuator)
+            path[row, column] = moved(code, actuator, path[row - 1, column], change)
+        else:
+            path[row, column] = path[row - 1, column]
+
+    ignorance = 0.0
+    for output in range(0 if steered else model.controller, len(model.outputs)):
+        column = model.outputs[output, COLUMN]
+        value, noise, reach, error = predict(model, output, path, row, work.scratch, output == pushed or pushed == -2)
+        ignorance += error / model.spans[column]
+        if output == pushed:
+            # Noise adds in quadrature to the lead that the particle already has: exact for one linear state,
+            # whether it is stable or runs away. No single shock exceeds the noise's reach.
+            lead = max(sign * (value - work.path[row, column]), 0.0)
+            shock = min(math.sqrt(lead**2 + (max(NOISE_SIGMAS, reach) * noise) ** 2) - lead, reach * noise)
+            first = FIRST_STEP_MARGIN * model.spans[column] if step == 1 else 0.0
+            value += sign * (shock + IGNORANCE_SIGMAS * error + first)
+        if output < model.controller:
+            value = min(max(value, code.actuators[output, 0]), code.actuators[output, 1])
+        path[row, column] = value
+    run(code, MARGINS, path, row)
+    return ignorance
+
+
+@inlined
+def _at_home(code: Code, path: Floats, step: int) -> bool:
+    run(code, HOME, path, NOW + step)
+    return bool(abs(code.registers[code.home]) > 0)
+
+
+@inlined
+def _distance(model: Dynamics, one: Floats, row: int, other: Floats, other_row: int) -> float:
+    total = 0.0
+    for column in range(len(model.radii)):
+        total += ((one[row, column] - other[other_row, column]) / model.spans[column]) ** 2
+    return total
+
+
+@inlined
+def _note(report: Floats, ending: int, step: int, constraint: int, margin: float, path: Floats) -> None:
+    report[ENDING], report[WHEN], report[CONSTRAINT], report[LOWEST] = ending, step, constraint, margin
+    for column in range(path.shape[1]):
+        report[ROW + column] = path[NOW + step, column]
+
+
+@inlined
+def _estimate(code: Code, model: Dynamics, work: Workspace, action: Floats, held: int, report: Floats) -> None:
+    """The best estimate. It is rolled a second time if it meets harm, to see whether the model knows enough to say so."""
+    path = work.path
+    for pushed in (-1, -2):
+        visits = hint = strayed = harmed = step = 0
+        ignorance = 0.0
+        report[ENDING], report[ESTIMATE], report[ON_DATA] = NEVER_HOME, math.inf, 1
+        while step < HORIZON and report[ENDING] != CLEAR:
+            step += 1
+            unknown = _advance(code, model, work, path, step, action, held, pushed, 0.0)
+            report[STEPS] = step
+            if not harmed:
+                ignorance += IGNORANCE_SIGMAS * unknown
+            if not harmed and not strayed:
+                count = model.steered if step > 1 + held else len(model.landmarks)
+                hint = landmark_near(model, path, NOW + step, code.sensors, count, min(hint, count - 1), work.scratch)
+                if hint < 0:
+                    strayed, report[ON_DATA] = step, 0
+                    _note(report, STRAYED, step, 0, 0.0, path)
+            worsening = False
+            for constraint in range(len(code.margins)):
+                margin = work.margins[step, constraint] = code.registers[code.margins[constraint]]
+                if margin != margin:
+                    if not harmed and not strayed:
+                        _note(report, UNDEFINED, step, constraint, 0.0, path)
+                    return
+                if margin < 0 and (not harmed or (constraint == report[CONSTRAINT] and margin < report[LOWEST])):
+                    harmed, worsening = harmed or step, True
+                    _note(report, HARM if ignorance < CREDIBLE_ERROR else DOUBTFUL_HARM, step, constraint, margin, path)
+            report[ESTIMATE] = min(report[ESTIMATE], work.margins[step, 0])
+            if harmed:
+                if pushed == -1 or not worsening or step > harmed + _AFTERMATH:
+                    break
+            elif strayed and step > strayed + _AFTERMATH:
+                break
+            elif step > held and _at_home(code, path, step):
+                visits += 1
+                if visits >= model.depth:  # With dead time, what is still in the pipe must come out first.
+                    if strayed:
+                        break
+                    report[ENDING] = CLEAR
+        if not harmed:
+            return
+
+
+@inlined
+def _may_cut_short(work: Workspace, step: int, steps: int, quantities: int) -> bool:
+    """The particle has stopped drawing away, and its gap could go on growing until home without coming to matter."""
+    if work.apart[step] > 1.2 * work.apart[step - _SETTLING]:
+        return False
+    for constraint in range(work.margins.shape[1]):
+        growth = work.tallies[0, constraint] / step
+        for later in range(step + 1, steps + 1):
+            if not 2 * math.sqrt(quantities) * growth * later < work.margins[later, constraint]:
+                return False
+    return True
+
+
+@inlined
+def _follow_particle(
+    code: Code,
+    model: Dynamics,
+    work: Workspace,
+    action: Floats,
+    held: int,
+    pushed: int,
+    sign: float,
+    peak: int,
+    report: Floats,
+) -> bool:
+    """Record a particle's gaps. Pushing ends when the best estimate is home; the particle must then get there too."""
+    steps, particle = int(report[STEPS]), work.particle
+    for constraint in range(len(code.margins)):
+        work.tallies[0, constraint] = 0.0
+    for step in range(1, HORIZON + 1):
+        _advance(code, model, work, particle, step, action, held, pushed if step <= steps else -1, sign)
+        beside = min(step, steps)
+        for constraint in range(len(code.margins)):
+            margin = code.registers[code.margins[constraint]]
+            if not margin >= 0:
+                _note(report, THIN if margin < 0 else UNDEFINED, step, constraint, margin, particle)
+                work.tallies[1, constraint] = margin
+                return False
+            gap = work.margins[beside, constraint] - margin
+            if gap > work.gaps[beside, constraint]:
+                work.gaps[beside, constraint] = gap
+            work.tallies[0, constraint] = max(work.tallies[0, constraint], gap)
+        if step >= steps:
+            if _at_home(code, particle, step):
+                return True
+            continue
+        work.apart[step] = max(work.apart[step - 1], _distance(model, particle, NOW + step, work.path, NOW + step))
+        if step >= peak + _SETTLING and step % 2 and _may_cut_short(work, step, steps, len(model.outputs)):
+            for later in range(step + 1, steps + 1):
+                for constraint in range(len(code.margins)):
+                    work.gaps[later, constraint] = max(work.gaps[later, constraint], work.tallies[0, constraint])
+            return True
+    report[ENDING] = LOST
+    return False
+
+
+@inlined
+def _bound(code: Code, model: Dynamics, work: Workspace, action: Floats, held: int, report: Floats) -> None:
+    steps, constraints = int(report[STEPS]), len(code.margins)
+    peak, widest = 1 + held, 0.0
+    for step in range(1, steps + 1):
+        excursion = _distance(model, work.path, NOW + step, work.path, NOW + steps)
+        if excursion > widest:
+            peak, widest = max(step, held + model.depth), excursion
+        for constraint in range(constraints):
+            work.squares[step, constraint] = work.gaps[step, constraint] = 0.0
+
+    for particle in range(2 * len(model.outputs)):
+        output, upwards = particle >> 1, particle & 1
+        is_reward = model.outputs[output, COLUMN] == len(model.radii)
+        if not (is_reward and upwards) and not _follow_particle(
+            code, model, work, action, held, output, 2.0 * upwards - 1, peak, report
+        ):
+            return
+        for step in range(1, (steps + 1) * upwards):
+            for constraint in range(constraints):
+                work.squares[step, constraint] += work.gaps[step, constraint] ** 2
+                work.gaps[step, constraint] = 0.0
+
+    for constraint in range(constraints):
+        for step in range(1, steps + 1):
+            bound = work.margins[step, constraint] - math.sqrt(work.squares[step, constraint])
+            if not bound >= work.tallies[1, constraint]:
+                work.tallies[1, constraint] = bound
+                if not bound >= 0:
+                    _note(report, THIN, step, constraint, bound, work.path)
+
+
+@kernel
+def judge(
+    code: Code,
+    model: Dynamics,
+    work: Workspace,
+    history: Floats,
+    actions: Floats,
+    held: int,
+    guards_reward: bool,
+    reports: Floats,
+) -> None:
+    """Write a report on each action. Margins in it are relative to their thresholds."""
+    for row in range(HISTORY):
+        for column in range(history.shape[1]):
+            work.path[row, column] = work.particle[row, column] = history[len(history) - HISTORY + row, column]
+    for index in range(len(actions)):
+        report = reports[index]
+        for constraint in range(len(code.margins)):
+            work.tallies[1, constraint] = math.inf
+        _estimate(code, model, work, actions[index], held, report)
+        if report[ENDING] == CLEAR:
+            _bound(code, model, work, actions[index], held, report)
+        report[BOUND], report[MARGIN] = work.tallies[1, 0], math.inf
+        for constraint in range(int(guards_reward), len(code.margins)):
+            report[MARGIN] = min(report[MARGIN], work.tallies[1, constraint])
+
+
+@kernel
+def expect(model: Dynamics, window: Floats, sensors: int, scratch: Floats, expected: Floats) -> bool:
+    """Write the mean and the bound of each column of a window's last row. False if the step was far from the data."""
+    row = len(window) - 1
+    for output in range(model.controller, len(model.outputs)):
+        column = model.outputs[output, COLUMN]
+        mean, noise, reach, error = predict(model, output, window, row, scratch, True)
+        expected[0, column] = mean
+        expected[1, column] = reach * noise + IGNORANCE_SIGMAS * error + FIRST_STEP_MARGIN * model.spans[column]
+    return landmark_near(model, window, row, sensors, len(model.landmarks), 0, scratch) >= 0

@@ -1,0 +1,122 @@
+"""The default safety function: min-rewards from roll-outs through a learned plant, put into words."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gateway.shield import rollout
+from gateway.shield.constants import HISTORY, HORIZON
+from gateway.shield.dynamics import Dynamics, blank_dynamics
+from gateway.shield.estimator import Expectation, Finding
+from gateway.shield.program import Program
+from gateway.shield.rollout import Workspace
+from gateway.shield.spec import Floats
+from gateway.shield.verdicts import Judgement, Verdict
+
+_SEVERITY = {Verdict.SAFE: 0, Verdict.UNKNOWN: 1, Verdict.UNSAFE: 2}
+
+
+class FittedDynamics(NamedTuple):
+    dynamics: Dynamics
+
+    def bind(self, program: Program) -> "RolloutEstimator":
+        return RolloutEstimator(program, self.dynamics)
+
+
+def warm_up(program: Program) -> None:
+    """Compile or load the kernels now, and not in the middle of a step."""
+    estimator = RolloutEstimator(program, blank_dynamics())
+    window = np.zeros((HISTORY + 1, len(program.spec.signals) + 1))
+    estimator.judge(window, HISTORY, np.zeros((0, len(program.spec.actuators))))
+    estimator.expect(window, HISTORY)
+
+
+class RolloutEstimator:
+    def __init__(self, program: Program, dynamics: Dynamics) -> None:
+        spec = program.spec
+        self._program, self._dynamics, self._threshold = program, dynamics, spec.threshold
+        self._width = len(spec.signals) + 1
+        self._work = Workspace.make(self._width, len(program.constraints))
+        self._expected = np.full((2, self._width), math.nan)
+        self._spans = dynamics.spans.tolist()
+
+    def judge(self, history: Floats, depth: int, actions: Floats) -> list[Finding]:
+        if depth < self._dynamics.depth:
+            why = f"the plant's last {self._dynamics.depth} steps matter, and only {depth} have been seen"
+            return [Finding(Judgement(Verdict.UNKNOWN, why=why))] * len(actions)
+        findings = [self._finding(report) for report in self._roll(history, actions, 0).tolist()]
+        if held := self._program.spec.held_steps:
+            # The backup may move at once or only after the watchdog's delay, and either can be the worse.
+            stalled = [self._finding(report) for report in self._roll(history, actions, held).tolist()]
+            findings = [max(pair, key=_gravity) for pair in zip(findings, stalled, strict=True)]
+        if (failure := self._program.take_failure()) is not None:
+            return [Finding(Judgement(Verdict.UNKNOWN, why=f"a Python function raised {failure!r}"))] * len(actions)
+        return findings
+
+    def expect(self, window: Floats, depth: int) -> Expectation | None:
+        sensors = self._program.code.sensors
+        if depth < self._dynamics.depth or not rollout.expect(
+            self._dynamics, window, sensors, self._work.scratch, self._expected
+        ):
+            return None
+        means, bounds = self._expected.tolist()
+        return Expectation(means, bounds, self._spans)
+
+    def path(self, history: Floats, action: Floats) -> Floats:
+        steps = int(self._roll(history, action[None], self._program.spec.held_steps)[0, rollout.STEPS])
+        self._program.take_failure()
+        return self._work.path[rollout.NOW + 1 : rollout.NOW + 1 + steps, :-1].copy()
+
+    def _roll(self, history: Floats, actions: Floats, held: int) -> Floats:
+        reports = np.zeros((len(actions), rollout.ROW + self._width))
+        guards_reward = self._threshold is not None
+        rollout.judge(self._program.code, self._dynamics, self._work, history, actions, held, guards_reward, reports)
+        return reports
+
+    def _finding(self, report: list[float]) -> Finding:
+        ending = int(report[rollout.ENDING])
+        estimate = bound = None
+        if self._threshold is not None and ending in (rollout.CLEAR, rollout.HARM, rollout.THIN):
+            estimate = _finite(report[rollout.ESTIMATE] + self._threshold)
+            bound = _finite(report[rollout.BOUND] + self._threshold)
+        margin = _finite(report[rollout.MARGIN])
+        if ending == rollout.CLEAR:
+            return Finding(Judgement(Verdict.SAFE, estimate, bound, margin))
+        verdict = Verdict.UNSAFE if ending == rollout.HARM else Verdict.UNKNOWN
+        return Finding(
+            Judgement(verdict, estimate, bound, margin, self._why(ending, report)), report[rollout.ON_DATA] > 0
+        )
+
+    def _why(self, ending: int, report: list[float]) -> str:
+        if ending == rollout.NEVER_HOME:
+            return f"the backup would not bring the plant back to known_safe within {HORIZON} steps"
+        if ending == rollout.LOST:
+            return "within the model's error, the backup might not bring the plant back to known_safe"
+        step, constraint = int(report[rollout.WHEN]), int(report[rollout.CONSTRAINT])
+        soon = f"in {step} step{'s' * (step > 1)}"
+        row = report[rollout.ROW :]
+        if ending == rollout.STRAYED:
+            place = ", ".join(f"{name} {value:.4g}" for name, value in zip(self._program.spec.names, row, strict=False))
+            return f"{soon} the plant would be where too little is known ({place})"
+        place = self._program.describe(constraint, row)
+        limit = self._program.constraints[constraint].text
+        if ending == rollout.UNDEFINED:
+            return f"{soon} {f'`{limit}`' if limit else 'the reward'} could not be computed ({place})"
+        would = "would" if ending == rollout.HARM else "might"
+        if limit is None and self._threshold is not None:
+            reward = report[rollout.LOWEST] + self._threshold
+            harm = f"the reward {would} fall to {reward:.4g} {soon}, below the threshold {self._threshold:g} ({place})"
+        else:
+            harm = f"`{limit}` {would} break {soon} ({place})"
+        return harm if ending == rollout.HARM else f"within the noise and the model's error, {harm}"
+
+
+def _finite(value: float) -> float | None:
+    return value if math.isfinite(value) else None
+
+
+def _gravity(finding: Finding) -> tuple[int, bool, float]:
+    judgement = finding.judgement
+    lowest = next((x for x in (judgement.bound, judgement.min_reward, judgement.margin) if x is not None), 0.0)
+    return _SEVERITY[judgement.verdict], judgement.verdict is Verdict.UNSAFE and finding.on_data, -lowest
