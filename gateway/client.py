@@ -223,7 +223,7 @@ def require_active(reply: Reply) -> Reply:
 
 def _accepted(reply: Reply) -> Reply:
     if "error" in reply:
-        raise _REFUSALS.get(reply["error"], GatewayError)(reply.get("message", reply["error"]), reply)
+        raise _REFUSALS.get(reply["error"], GatewayError)(str(reply.get("message", reply["error"])), reply)
     return reply
 
 
