@@ -19,7 +19,7 @@ _CACHE = Path(numba.config.CACHE_DIR or _PACKAGE / "__pycache__") / f"kernels-{_
 
 # Kernels allocate nothing, so they do without reference counts (_nrt), which would cost more than the arithmetic.
 # Division by zero gives NaN or infinity, and every comparison that admits an action fails on NaN.
-_OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
 def kernel(function: Function) -> Function:
@@ -34,7 +34,8 @@ def kernel(function: Function) -> Function:
 
 def inlined(function: Function) -> Function:
     """Compile a function that only kernels call."""
-    return cast(Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
+    options: dict[str, Any] = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
+    return cast(Function, numba.njit(**options)(function))
 
 
 def _call_address(_context: Any, address: Any, argument: Any) -> Any:
@@ -45,5 +46,5 @@ def _call_address(_context: Any, address: Any, argument: Any) -> Any:
     return numba.void(numba.int64, numba.int64), generate
 
 
-call_address: Callable[[int, int], None] = intrinsic(_call_address)
+call_address = cast(Callable[[int, int], None], intrinsic(_call_address))
 """Call `void f(int64)` by its address. Unlike a function object, an integer is quick to pass and can be cached."""

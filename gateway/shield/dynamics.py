@@ -86,7 +86,9 @@ def predict(
 @inlined
 def landmark_near(model: Dynamics, path: Floats, row: int, sensors: int, count: int, hint: int, scratch: Floats) -> int:
     """One of the first `count` landmarks within the trust radius, or -1. Searches outwards from `hint`."""
-    size = len(model.radii)
+    if not count:
+        return -1
+    size = len(model.radii) if model.radii[-1] < math.inf else sensors
     for i in range(size):
         scratch[i] = path[row - (i < sensors), i] / model.radii[i]
     # In many dimensions all points are far apart, so the ball grows; no single signal may stray further for that.
@@ -188,7 +190,8 @@ def _radii(spec: ShieldSpec, samples: Samples, spans: Floats) -> Floats:
     """A radius smaller than one step would keep the safe area from ever growing."""
     moves = np.abs(samples.windows[:, -1, :-1] - samples.windows[:, -2, :-1])
     steps = np.median(moves, axis=0)
-    steps[len(spec.sensors) :] = [min(each.max_step, each.high - each.low) for each in spec.actuators]
+    # An env's action is no place that the plant is in: any of them can be tried anywhere.
+    steps[len(spec.sensors) :] = [math.inf if spec.absolute_actions else each.max_step for each in spec.actuators]
     radii: Floats = np.maximum(TRUST_RADIUS * spans, 1.5 * steps)
     return radii
 

@@ -64,7 +64,7 @@ def fit_leaf(design: Floats, target: Floats, linear: int, floor: float) -> Leaf:
 def _noise_trend(inputs: Floats, residuals: Floats) -> Floats | None:
     """How the size of the residuals varies with the inputs, if it clearly does."""
     sizes = np.abs(residuals) * math.sqrt(math.pi / 2)
-    trend = np.linalg.lstsq(inputs, sizes, rcond=1e-6)[0]
+    trend: Floats = np.asarray(np.linalg.lstsq(inputs, sizes, rcond=1e-6)[0], float)
     fitted = inputs @ trend
     explained = len(sizes) * fitted.var() / max(np.var(sizes - fitted), 1e-300)
     return trend if explained > 6 + 2 * inputs.shape[1] else None

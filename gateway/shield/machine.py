@@ -37,7 +37,7 @@ class Op(IntEnum):
     PYTHON = 17
 
 
-MARGINS, HOME, BACKUP = range(3)
+MARGINS, HOME, BACKUP, NOTHING = range(4)
 """The routines of a program."""
 
 

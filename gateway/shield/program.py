@@ -44,7 +44,7 @@ class Program:
             home = self._assemble_call(asm, spec.known_safe)
         routines.append(len(asm.instructions))
         choice, self._changes = self._assemble_backup(asm)
-        routines.append(len(asm.instructions))
+        routines += [len(asm.instructions)] * 2
 
         self._registers = np.array(asm.registers)
         self._state = self._registers[: self._size]

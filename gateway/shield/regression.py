@@ -78,7 +78,7 @@ class _Shape(NamedTuple):
 def fit(problem: Problem) -> Regression:
     floor = _PRECISION * math.sqrt(np.mean(problem.target**2)) + 1e-9
     shape = _choose_shape(problem.where(slice(None, None, -(-len(problem.target) // _SCOUT_SAMPLES))), floor)
-    usable = problem.complete[:, shape.inputs].all(axis=1)
+    usable = np.asarray(problem.complete[:, shape.inputs].all(axis=1))
     if shape.drifts:
         usable &= problem.ages <= DRIFT_MEMORY
     problem = problem.where(usable) if usable.any() else problem

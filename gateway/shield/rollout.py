@@ -113,7 +113,8 @@ def _at_home(code: Code, path: Floats, step: int) -> bool:
 def _distance(model: Dynamics, one: Floats, row: int, other: Floats, other_row: int) -> float:
     total = 0.0
     for column in range(len(model.radii)):
-        total += ((one[row, column] - other[other_row, column]) / model.spans[column]) ** 2
+        if model.radii[column] < math.inf:
+            total += ((one[row, column] - other[other_row, column]) / model.spans[column]) ** 2
     return total
 
 
@@ -126,7 +127,7 @@ def _note(report: Floats, ending: int, step: int, constraint: int, margin: float
 
 @inlined
 def _estimate(code: Code, model: Dynamics, work: Workspace, action: Floats, held: int, report: Floats) -> None:
-    """The best estimate. It is rolled a second time if it meets harm, to see whether the model knows enough to say so."""
+    """The best estimate. If it meets harm it is rolled again, to see whether the model knows enough to say so."""
     path = work.path
     for pushed in (-1, -2):
         visits = hint = strayed = harmed = step = 0

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gateway.shield import rollout
+from gateway.shield import machine, rollout
 from gateway.shield.constants import HISTORY, HORIZON
 from gateway.shield.dynamics import Dynamics, blank_dynamics
 from gateway.shield.estimator import Expectation, Finding
@@ -29,7 +29,9 @@ def warm_up(program: Program) -> None:
     estimator = RolloutEstimator(program, blank_dynamics())
     window = np.zeros((HISTORY + 1, len(program.spec.signals) + 1))
     estimator.judge(window, HISTORY, np.zeros((0, len(program.spec.actuators))))
-    estimator.expect(window, HISTORY)
+    rollout.expect(blank_dynamics(), window, 0, np.zeros(1), np.zeros((2, 1)))
+    program.command(window, (0.0,) * len(program.spec.actuators))
+    machine.evaluate(program.code, machine.NOTHING, window)
 
 
 class RolloutEstimator:
