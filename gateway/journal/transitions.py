@@ -1,0 +1,127 @@
+"""Pairs decisions with outcomes, and says which of the transitions may be learned from."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from gateway.journal.reader import Reader
+from gateway.journal.records import DecisionRecord, Event, ImportedRecord, Kind, OutcomeRecord, StartRecord
+
+
+class Transition(NamedTuple):
+    """A step or an imported transition. `next_state`, `reward` and `fatal` are None where the outcome is unknown."""
+
+    position: int
+    """Of its last record."""
+    plant_file: str
+    """The text of the plant file that gives its numbers their meaning."""
+    time: float
+    state: Sequence[float]
+    next_state: Sequence[float] | None
+    reward: float | None
+    fatal: bool | None
+    learnable: bool
+    """Both ends were read well, one step apart, and no operator has excluded it."""
+    follows: bool
+    """It starts where the previous learnable transition ended."""
+    decision: DecisionRecord | None = None
+    """None if imported."""
+    outcome: OutcomeRecord | None = None
+
+
+class Span(NamedTuple):
+    """A stretch of times, of step numbers, or of both. Ends are included, and None leaves an end open."""
+
+    since: float | None = None
+    until: float | None = None
+    first_step: int | None = None
+    last_step: int | None = None
+
+    def holds(self, time: float, step: int | None = None, duration: float = 0.0) -> bool:
+        """Whether anything from `time` to `time + duration` lies inside. Step numbers never hold imported rows."""
+        return (
+            (self.since is None or time + duration >= self.since)
+            and (self.until is None or time <= self.until)
+            and (self.first_step is None or (step is not None and step >= self.first_step))
+            and (self.last_step is None or (step is not None and step <= self.last_step))
+        )
+
+
+def transitions(reader: Reader, after: int = 0, upto: int | None = None) -> Iterator[Transition]:
+    """All steps and imported transitions that end past position `after`, in order, in flat memory."""
+    return (each for each in timeline(reader, after, upto) if isinstance(each, Transition))
+
+
+def timeline(reader: Reader, after: int = 0, upto: int | None = None) -> Iterator[Transition | Event]:
+    """The same with the events between them. An event that came during a step comes before that step."""
+    # To know whether the first step follows, the walk begins at the decision before it, and keeps that to itself.
+    begin = after
+    for _ in range(2):
+        if earlier := reader.last_decision(upto=begin):
+            begin = earlier[0] - 1
+    for position, each in _Walk(reader, begin, upto):
+        if position > after:
+            yield each
+
+
+class _Walk:
+    def __init__(self, reader: Reader, after: int, upto: int | None) -> None:
+        self._records = reader.records(after, upto)
+        start, imported = reader.last_start(upto=after), reader.last_event(Kind.IMPORT, upto=after)
+        self._live_file = start.plant_file if start else ""
+        self._import_file = imported.details["plant_file"] if imported else ""
+        self._exclusions = [
+            (position, Span(*map(event.details.get, Span._fields)))
+            for position, event in reader.events(Kind.EXCLUDE, upto=upto)
+        ]
+        self._unbroken = False
+
+    def __iter__(self) -> Iterator[tuple[int, Transition | Event]]:
+        pending: DecisionRecord | None = None
+        decided = 0
+        for position, record in self._records:
+            if isinstance(record, OutcomeRecord):
+                if pending and pending.step == record.step:
+                    yield position, self._step(position, pending, record)
+                    pending = None
+            elif isinstance(record, Event):
+                if record.kind == Kind.IMPORT:
+                    self._import_file = record.details["plant_file"]
+                elif record.kind == Kind.WITHDRAWN and pending and pending.step == record.details.get("step"):
+                    pending = None
+                elif record.kind == Kind.GAP and record.details.get("lost"):
+                    self._unbroken = False
+                yield position, record
+            else:
+                if pending:
+                    yield decided, self._step(decided, pending, None)
+                pending, decided = (record if isinstance(record, DecisionRecord) else None), position
+                if isinstance(record, StartRecord):
+                    self._live_file, self._unbroken = record.plant_file, False
+                elif isinstance(record, ImportedRecord):
+                    yield from self._imported(position, record)
+        if pending:
+            yield decided, self._step(decided, pending, None)
+
+    def _step(self, position: int, decision: DecisionRecord, outcome: OutcomeRecord | None) -> Transition:
+        time, state = decision.time, decision.state
+        if outcome is None:
+            self._unbroken = False
+            return Transition(position, self._live_file, time, state, None, None, None, False, False, decision)
+        learnable = outcome.learnable and not self._excluded(position, time, decision.step, outcome.time - time)
+        follows, self._unbroken = learnable and decision.follows and self._unbroken, learnable
+        result = outcome.next_state, outcome.reward, outcome.fatal
+        return Transition(position, self._live_file, time, state, *result, learnable, follows, decision, outcome)
+
+    def _imported(self, position: int, record: ImportedRecord) -> Iterator[tuple[int, Transition]]:
+        self._unbroken &= record.follows
+        states = record.states
+        for index, result in enumerate(zip(states[1:], record.rewards, record.fatal, strict=True)):
+            time = record.time + index * record.period
+            learnable = not self._excluded(position, time, None, record.period)
+            follows, self._unbroken = learnable and self._unbroken, learnable
+            yield position, Transition(position, self._import_file, time, states[index], *result, learnable, follows)
+
+    def _excluded(self, position: int, time: float, step: int | None, duration: float) -> bool:
+        return bool(self._exclusions) and any(
+            position < made and span.holds(time, step, max(duration, 0.0)) for made, span in self._exclusions
+        )
