@@ -78,7 +78,7 @@ def _csv(file: BinaryIO, columns: list[str], rows: Iterator[Row]) -> None:
     writer.writerow(columns)
     for row in map(_flat, rows):
         row["time"] = row["time"].isoformat(timespec="microseconds").replace("+00:00", "Z")
-        # Actions are identifiers or JSON, but these two come from the journal unchecked: a spreadsheet must not run them.
+        # Actions are names or JSON, but these two come from the journal unchecked: no spreadsheet may run them.
         for column in ("controller", "reason"):
             if not row[column][:1].isalpha():
                 row[column] = "'" + row[column]

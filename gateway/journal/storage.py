@@ -43,6 +43,7 @@ SCHEMA = (
     f"PRAGMA application_id = {APPLICATION_ID}",
     f"PRAGMA user_version = {FORMAT_VERSION}",
 )
+INSERT = "INSERT INTO records VALUES (?, ?, CAST(? AS TEXT), ?)"
 
 
 class Head(NamedTuple):
@@ -96,6 +97,10 @@ def decode(kind: str, body: bytes) -> Record:
         return type_(*orjson.loads(body))
     time, details = orjson.loads(body)
     return Event(float(time), kind, dict(details))
+
+
+def create(connection: sqlite3.Connection) -> None:
+    connection.executescript(f"BEGIN; {'; '.join(SCHEMA)}; COMMIT")
 
 
 def check_format(connection: sqlite3.Connection, path: Path) -> None:

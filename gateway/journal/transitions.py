@@ -15,6 +15,7 @@ class Transition(NamedTuple):
     plant_file: str
     """The text of the plant file that gives its numbers their meaning."""
     time: float
+    duration: float
     state: Sequence[float]
     next_state: Sequence[float] | None
     reward: float | None
@@ -27,6 +28,10 @@ class Transition(NamedTuple):
     """None if imported."""
     outcome: OutcomeRecord | None = None
 
+    @property
+    def step(self) -> int | None:
+        return self.decision.step if self.decision else None
+
 
 class Span(NamedTuple):
     """A stretch of times, of step numbers, or of both. Ends are included, and None leaves an end open."""
@@ -35,6 +40,10 @@ class Span(NamedTuple):
     until: float | None = None
     first_step: int | None = None
     last_step: int | None = None
+
+    @classmethod
+    def of(cls, exclusion: Event) -> "Span":
+        return cls(*map(exclusion.details.get, cls._fields))
 
     def holds(self, time: float, step: int | None = None, duration: float = 0.0) -> bool:
         """Whether anything from `time` to `time + duration` lies inside. Step numbers never hold imported rows."""
@@ -69,10 +78,7 @@ class _Walk:
         start, imported = reader.last_start(upto=after), reader.last_event(Kind.IMPORT, upto=after)
         self._live_file = start.plant_file if start else ""
         self._import_file = imported.details["plant_file"] if imported else ""
-        self._exclusions = [
-            (position, Span(*map(event.details.get, Span._fields)))
-            for position, event in reader.events(Kind.EXCLUDE, upto=upto)
-        ]
+        self._exclusions = [(position, Span.of(event)) for position, event in reader.events(Kind.EXCLUDE, upto=upto)]
         self._unbroken = False
 
     def __iter__(self) -> Iterator[tuple[int, Transition | Event]]:
@@ -106,11 +112,14 @@ class _Walk:
         time, state = decision.time, decision.state
         if outcome is None:
             self._unbroken = False
-            return Transition(position, self._live_file, time, state, None, None, None, False, False, decision)
-        learnable = outcome.learnable and not self._excluded(position, time, decision.step, outcome.time - time)
+            return Transition(position, self._live_file, time, 0.0, state, None, None, None, False, False, decision)
+        duration = max(outcome.time - time, 0.0)
+        learnable = outcome.learnable and not self._excluded(position, time, decision.step, duration)
         follows, self._unbroken = learnable and decision.follows and self._unbroken, learnable
         result = outcome.next_state, outcome.reward, outcome.fatal
-        return Transition(position, self._live_file, time, state, *result, learnable, follows, decision, outcome)
+        return Transition(
+            position, self._live_file, time, duration, state, *result, learnable, follows, decision, outcome
+        )
 
     def _imported(self, position: int, record: ImportedRecord) -> Iterator[tuple[int, Transition]]:
         self._unbroken &= record.follows
@@ -119,9 +128,14 @@ class _Walk:
             time = record.time + index * record.period
             learnable = not self._excluded(position, time, None, record.period)
             follows, self._unbroken = learnable and self._unbroken, learnable
-            yield position, Transition(position, self._import_file, time, states[index], *result, learnable, follows)
+            yield (
+                position,
+                Transition(
+                    position, self._import_file, time, record.period, states[index], *result, learnable, follows
+                ),
+            )
 
     def _excluded(self, position: int, time: float, step: int | None, duration: float) -> bool:
         return bool(self._exclusions) and any(
-            position < made and span.holds(time, step, max(duration, 0.0)) for made, span in self._exclusions
+            position < made and span.holds(time, step, duration) for made, span in self._exclusions
         )

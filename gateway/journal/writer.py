@@ -4,6 +4,7 @@ import sqlite3
 import threading
 import time
 from collections import deque
+from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
@@ -61,7 +62,7 @@ class Writer:
     def _prepare(self) -> None:
         execute = self._connection.execute
         if not execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
-            self._connection.executescript(f"BEGIN; {'; '.join(storage.SCHEMA)}; COMMIT")
+            storage.create(self._connection)
         storage.check_format(self._connection, self.path)
         execute("PRAGMA journal_mode = WAL")
         execute("PRAGMA synchronous = FULL")
@@ -121,13 +122,39 @@ class Writer:
             self._sync = sync
         with connection:
             connection.execute("BEGIN IMMEDIATE")
-            connection.executemany("INSERT INTO records VALUES (?, ?, CAST(? AS TEXT), ?)", rows)
+            connection.executemany(storage.INSERT, rows)
 
     def write(self, record: Record) -> int:
-        """Appends a record and makes it durable."""
-        position = self.append(record)
+        """Appends a record, makes it durable, and returns its position."""
+        return self.write_all([record])
+
+    def write_all(self, records: Iterable[Record]) -> int:
+        """Appends any number of records and makes them durable, all or none. Returns the last one's position."""
+        encoded = [storage.encode(record) for record in records]
+        with self._appending:
+            first = self.position + 1
+            self._waiting.extend([(first + index, *each) for index, each in enumerate(encoded)])
+            position = self.position = self.position + len(encoded)
         self.commit()
         return position
+
+    def drop_steps(self, upto: int, event: Event) -> None:
+        """Deletes the steps up to a position along with journaling why. Only for those that are safe in an archive."""
+        self.commit()
+        kind, body = storage.encode(event)
+        head = Head(self.position + 1, storage.link(self.head.hash, self.position + 1, kind, body))
+        execute = self._connection.execute
+        try:
+            with self._connection:
+                execute("BEGIN IMMEDIATE")
+                execute(storage.INSERT, (head.position, kind, body, head.hash))
+                execute("DROP TRIGGER no_delete")
+                execute(f"DELETE FROM records WHERE position <= ? AND NOT ({storage.IS_RARE})", (upto,))
+                execute(storage.NO_DELETE)
+            self.head, self.position = head, head.position
+            execute("VACUUM")
+        except sqlite3.Error as error:
+            raise JournalFailed(f"Cannot write the journal {self.path}: {error}.") from error
 
     def close(self) -> None:
         """Commits what waits. The lock is let go even if that raises `JournalFailed`."""
