@@ -1,7 +1,34 @@
 """What the control loop needs of a plant: named tags that are read and written in batches."""
 
 from collections.abc import Mapping
+from enum import Enum, auto
 from typing import NamedTuple, Protocol
+
+# The tags that are not signals. No signal's name starts with "@".
+SEQUENCE = "@sequence"
+ACK = "@ack"
+HEARTBEAT = "@heartbeat"
+PERMIT = "@permit"
+REWARD = "@reward"
+MODE = "@mode"
+
+
+class Role(Enum):
+    """What the gateway does with a tag. It reads every one, and writes all but a READING."""
+
+    READING = auto()
+    SETPOINT = auto()
+    COUNTER = auto()
+    SWITCH = auto()
+
+
+class Tag(NamedTuple):
+    node: str
+    role: Role = Role.READING
+    key: str = ""
+    """What to call it in a message: its key in the plant file."""
+    values: tuple[float, ...] = ()
+    """What its type must be able to hold, such as the ends of its range and the size of each action."""
 
 
 class Reading(NamedTuple):
@@ -36,7 +63,7 @@ class Plant(Protocol):
         """Write in one request, in the mapping's order. Returns the status of each tag that was not plainly good."""
 
     def stored(self, tag: str, value: float) -> float:
-        """What `tag` reads after `value` is written to it: a Float or an integer tag rounds."""
+        """What `tag` reads after `value` is written to it: a Float or an integer tag rounds, a counter wraps."""
 
     async def close(self) -> None:
         """Let go of the link. Never raises."""

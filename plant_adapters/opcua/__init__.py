@@ -1,0 +1,1 @@
+"""A plant on an OPC UA server."""

@@ -1,0 +1,79 @@
+"""The `Plant` protocol over OPC UA."""
+
+import time
+from collections.abc import Mapping
+
+from asyncua import ua
+
+from plant_adapters.opcua import numbers
+from plant_adapters.opcua.security import Credentials
+from plant_adapters.opcua.session import Session, read_request
+from plant_adapters.opcua.variables import Variable, look_up
+from plant_adapters.protocol import ACK, PlantUnreachable, Reading, Role, Tag
+
+VALUE = ua.AttributeIds.Value
+
+
+class OpcUaPlant:
+    """After `PlantUnreachable` the link is kept, so that a later read still follows an earlier write on it."""
+
+    def __init__(self, endpoint: str, tags: Mapping[str, Tag], credentials: Credentials | None = None) -> None:
+        self.endpoint, self.tags, self.credentials = endpoint, tags, credentials
+        self._session: Session | None = None
+        self._variables: dict[str, Variable] = {}
+        self._reads: list[tuple[list[str], ua.ReadRequest]] = []
+
+    async def connect(self) -> None:
+        await self.close()
+        session = Session(self.endpoint, self.credentials)
+        async with session.opening():
+            await session.open()
+            variables = await look_up(session, self.tags)
+        self.attach(session, variables)
+
+    def attach(self, session: Session, variables: dict[str, Variable]) -> None:
+        self._session, self._variables = session, variables
+        # Where one read has to be split, the ack goes first: the values read after it are then at least as new.
+        names = sorted(variables, key=lambda name: name != ACK)
+        batches = [names[at : at + session.nodes_per_read] for at in range(0, len(names), session.nodes_per_read)]
+        self._reads = [(batch, read_request([(variables[name].node, VALUE) for name in batch])) for batch in batches]
+
+    async def read(self, deadline: float) -> dict[str, Reading]:
+        session, end = self._linked(), time.monotonic() + deadline
+        found: dict[str, ua.DataValue] = {}
+        for names, request in self._reads:
+            results = await session.ask(request, ua.ReadResponse, len(names), end - time.monotonic())
+            found.update(zip(names, results, strict=True))
+        return {name: numbers.reading(found[name]) for name in self._variables}
+
+    async def write(self, values: Mapping[str, float], deadline: float) -> dict[str, str]:
+        session, items = self._linked(), []
+        for name, value in values.items():
+            variable, role = self._variables[name], self.tags[name].role
+            if role is Role.READING or variable.kind is None:
+                raise ValueError(f"{name} is not a tag that the gateway may write")
+            data = numbers.to_write(variable.kind, role, value)
+            items.append(ua.WriteValue(NodeId=variable.node, AttributeId=VALUE, Value=data))
+        if not items:
+            return {}
+        request = ua.WriteRequest(Parameters=ua.WriteParameters(NodesToWrite=items))
+        statuses = await session.ask(request, ua.WriteResponse, len(items), deadline)
+        return {
+            name: numbers.status_name(status)
+            for name, status in zip(values, statuses, strict=True)
+            if not numbers.plainly_good(status)
+        }
+
+    def stored(self, tag: str, value: float) -> float:
+        kind = self._variables[tag].kind if self._variables else None
+        return value if kind is None else numbers.stored(kind, self.tags[tag].role, value)
+
+    async def close(self) -> None:
+        session, self._session = self._session, None
+        if session:
+            await session.close()
+
+    def _linked(self) -> Session:
+        if self._session is None:
+            raise PlantUnreachable(f"Not connected to {self.endpoint}")
+        return self._session
