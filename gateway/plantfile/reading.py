@@ -16,7 +16,7 @@ from gateway.plantfile.wiring import Wiring, table, wiring
 
 MAX_CHARACTERS = 256_000
 MAX_PROBLEMS = 100
-LINK_KEYS = ("plant:", "plant.endpoint", "plant.security")
+LINK_KEYS = ("plant:", "plant.endpoint", "plant.security", "security")
 
 EXPECTED = {
     "float_type": "expected a number, without quotes",
@@ -43,22 +43,32 @@ class PlantFileError(UserError):
 
 def load(path: str | Path) -> PlantFile:
     path = Path(path)
+    return parse(read_text(path), path.absolute().parent, source=str(path))
+
+
+def read_text(path: Path) -> str:
     try:
         with path.open(encoding="utf-8-sig") as file:
-            text = file.read(MAX_CHARACTERS + 1)
+            return file.read(MAX_CHARACTERS + 1)
     except UnicodeDecodeError:
         raise PlantFileError(str(path), ["it is not UTF-8 text, which TOML requires. Save it as UTF-8"]) from None
     except OSError as error:
         raise UserError(f"Cannot read the plant file {path}: {error.strerror}") from error
-    return parse(text, path.absolute().parent, source=str(path))
 
 
 def parse(text: str, folder: Path = Path(), *, source: str = "The plant file") -> PlantFile:
     """`folder` is where the file's relative paths start."""
-    try:
-        raw = _toml(text)
-    except ValueError as error:
-        raise PlantFileError(source, [str(error)]) from None
+    raw = parse_toml(text, source)
+    tables, problems = validate(raw, source)
+    problems += _secrets(text)
+    if tables is None or problems:
+        sound = table(raw, "plant").get("endpoint") and not any(bears_on_link(each) for each in problems)
+        raise PlantFileError(source, problems, wiring(raw, folder) if sound else None)
+    return PlantFile.model_construct(text=text, folder=folder, **dict(tables))
+
+
+def validate(raw: dict[str, Any], source: str) -> tuple[Tables | None, list[str]]:
+    """Also strikes each wrong value from `raw`."""
     tables, problems = None, []
     try:
         tables = Tables.model_validate(raw)
@@ -69,35 +79,27 @@ def parse(text: str, folder: Path = Path(), *, source: str = "The plant file") -
             raise PlantFileError(source, [*problems, "and more"]) from None
         for detail in details:
             _strike(raw, detail)
-    problems = list(dict.fromkeys([*problems, *conflicts(raw), *_secrets(text)]))
-    if tables is None or problems:
-        sound = table(raw, "plant").get("endpoint") and not any(_bears_on_link(each) for each in problems)
-        raise PlantFileError(source, problems, wiring(raw, folder) if sound else None)
-    return PlantFile.model_construct(text=text, folder=folder, **dict(tables))
+    return tables, list(dict.fromkeys([*problems, *conflicts(raw)]))
 
 
-def _bears_on_link(problem: str) -> bool:
+def bears_on_link(problem: str) -> bool:
     # A misspelt [plant.security] must not lead to a link without it.
-    return (
-        problem.startswith(LINK_KEYS)
-        or problem.endswith(("security?", "[plant.security]"))
-        or problem.startswith("security")
-    )
+    return problem.startswith(LINK_KEYS) or problem.endswith(("security?", "[plant.security]"))
 
 
-def _toml(text: str) -> dict[str, Any]:
+def parse_toml(text: str, source: str) -> dict[str, Any]:
     if len(text) > MAX_CHARACTERS:
-        raise ValueError(f"it is longer than {MAX_CHARACTERS:,} characters")
+        raise PlantFileError(source, [f"it is longer than {MAX_CHARACTERS:,} characters"])
     if re.search(r"^[ \t\[]*+(?:[^.#=\n]*+\.){100}", text, re.MULTILINE):  # tomllib is quadratic in a dotted key
-        raise ValueError("it is nested too deeply")
+        raise PlantFileError(source, ["it is nested too deeply"])
     try:
         return tomllib.loads(text)
     except RecursionError:
-        raise ValueError("it is nested too deeply") from None
-    except tomllib.TOMLDecodeError as error:
+        raise PlantFileError(source, ["it is nested too deeply"]) from None
+    except ValueError as error:
         place = re.search(r"at line (\d+)", str(error))
         line = text.split("\n")[int(place[1]) - 1] if place else ""
-        raise ValueError(f"it is not valid TOML: {error}{_hint(line)}") from None
+        raise PlantFileError(source, [f"it is not valid TOML: {error}{_hint(line)}"]) from None
 
 
 def _hint(line: str) -> str:

@@ -17,6 +17,7 @@ class Wiring(NamedTuple):
     folder: Path
     tags: dict[str, Tag]
     seconds: float | None
+    raw: Raw
 
 
 def table(raw: Raw, *path: str) -> Raw:
@@ -62,4 +63,4 @@ def wiring(raw: Raw, folder: Path) -> Wiring:
     security = Security.model_validate(plant["security"]) if plant.get("security") else None
     period = plant.get("period")
     seconds = None if isinstance(period, str) else period
-    return Wiring(plant["endpoint"].strip(), security, folder, dict(tags(raw)), seconds)
+    return Wiring(plant["endpoint"].strip(), security, folder, dict(tags(raw)), seconds, raw)

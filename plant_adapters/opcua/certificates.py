@@ -2,24 +2,41 @@
 
 import os
 import socket
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from asyncua.crypto import cert_gen
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import rsa
 from cryptography.hazmat.primitives.asymmetric.types import PrivateKeyTypes
-from cryptography.x509.oid import ExtendedKeyUsageOID
+from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from plant_adapters.protocol import PlantMismatch
+
+BACKDATED = timedelta(days=1)
+"""A PLC whose clock is behind would refuse a certificate that starts now, as asyncua's own do."""
 
 
 def make_certificate(certificate: Path, private_key: Path, uri: str, days: int) -> None:
     """A self-signed certificate in DER, and its key in PEM, which only the owner can read. Overwrites nothing."""
-    key = cert_gen.generate_private_key()
-    names = [x509.UniformResourceIdentifier(uri), x509.DNSName(socket.gethostname())]
-    usages = [ExtendedKeyUsageOID.CLIENT_AUTH, ExtendedKeyUsageOID.SERVER_AUTH]
-    made = cert_gen.generate_self_signed_app_certificate(key, "safety-gateway", {}, names, usages, days)
+    key = rsa.generate_private_key(65537, 2048)
+    name = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, "safety-gateway")])
+    now = datetime.now(UTC)
+    builder = x509.CertificateBuilder(
+        name, name, key.public_key(), x509.random_serial_number(), now - BACKDATED, now + timedelta(days=days)
+    )
+    # OPC 10000-6, 6.2.2. The usages are: sign, non-repudiation, encipher keys and data, and sign this certificate.
+    for extension in (
+        x509.SubjectAlternativeName([x509.UniformResourceIdentifier(uri), x509.DNSName(socket.gethostname())]),
+        x509.BasicConstraints(ca=False, path_length=None),
+        x509.KeyUsage(True, True, True, True, False, True, False, False, False),
+        x509.ExtendedKeyUsage([ExtendedKeyUsageOID.CLIENT_AUTH, ExtendedKeyUsageOID.SERVER_AUTH]),
+        x509.SubjectKeyIdentifier.from_public_key(key.public_key()),
+        x509.AuthorityKeyIdentifier.from_issuer_public_key(key.public_key()),
+    ):
+        builder = builder.add_extension(extension, critical=False)
+    made = builder.sign(key, hashes.SHA256())
     with open(private_key, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
         file.write(cert_gen.dump_private_key_as_pem(key))
     save_certificate(made, certificate)

@@ -65,11 +65,12 @@ async def secure(client: Client, offers: Sequence[ua.EndpointDescription], crede
         client.user_private_key = read_key(credentials.user_private_key, client.user_certificate)
 
 
+def policy_name(offer: ua.EndpointDescription) -> str:
+    return (offer.SecurityPolicyUri or "").rpartition("#")[2].replace("_", "")
+
+
 def _describe(offers: Sequence[ua.EndpointDescription]) -> str:
-    names = {
-        f"{(each.SecurityPolicyUri or '').rpartition('#')[2].replace('_', '')} with {each.SecurityMode.name}"
-        for each in offers
-    }
+    names = {f"{policy_name(each)} with {each.SecurityMode.name}" for each in offers}
     return ", ".join(sorted(names)).replace("None with None_", "no security") or "nothing"
 
 
