@@ -1,6 +1,9 @@
 """Walks the hash chain, and locates what was edited, removed, inserted or reordered."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
+from functools import cache
+
+from pydantic import TypeAdapter
 
 from gateway.audit.findings import Findings
 from gateway.journal import Event, Head, Kind, Reader, Record, storage
@@ -16,6 +19,8 @@ class Chain:
         self._reader = reader
         self._published = sorted(set(published))
         self._findings = findings
+        self._suspect: int | None = None
+        """The latest record that failed its hash. Anything may be in it, so its types are checked."""
         self.archived = storage.GENESIS
         """The steps up to this head are in an archive, so the chain is checked from here on."""
         self.confirmed: list[Head] = []
@@ -27,6 +32,8 @@ class Chain:
             for position, kind, body, _ in self._rows():
                 try:
                     record = storage.decode(kind, body)
+                    if position == self._suspect:
+                        _validator(type(record)).validate_python(record, strict=True)
                 except (ValueError, TypeError):
                     self._findings.add(RULE, f"record {position} cannot be read", position)
                 else:
@@ -51,6 +58,7 @@ class Chain:
                 if broken and broken[1] != last:
                     self._report(*broken)
                     broken.clear()
+                self._suspect = position
                 broken[:] = (broken[0] if broken else position), position
             if position in wanted:
                 self._compare(wanted[position], stored)
@@ -93,6 +101,9 @@ class Chain:
     def _report(self, first: int, last: int) -> None:
         message = f"{_name(first, last)} been edited, inserted or moved, or the hash before was replaced"
         self._findings.add(RULE, message, first)
+
+
+_validator: Callable[[type], TypeAdapter[Record]] = cache(TypeAdapter)
 
 
 def _name(first: int, last: int) -> str:

@@ -67,5 +67,5 @@ def action_label(spec: ShieldSpec, action: StoredAction | None) -> str | dict[st
     if action is None:
         return None
     if isinstance(action, int):
-        return list(spec.actions or ())[action]
-    return {actuator.name: change for actuator, change in zip(spec.actuators, action, strict=True)}
+        return dict(enumerate(spec.actions or ())).get(action, f"no action {action}")
+    return {actuator.name: change for actuator, change in zip(spec.actuators, action, strict=False)}

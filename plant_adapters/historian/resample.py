@@ -100,7 +100,7 @@ def _longest_hold(samples: Samples, period: float) -> float:
     if len(repeats) < 2:
         return np.inf
     cadence = float(np.median(repeats))
-    if (intervals <= GAP * cadence).mean() < 0.9:
+    if (intervals <= GAP * cadence).mean() < 0.75:
         return np.inf
     return (1 - SAME_TICK) * cadence if abs(cadence - period) <= JITTER * period else GAP * cadence
 

@@ -1,6 +1,6 @@
 """Gathers each tag's samples from the exports, in order of time. A sample that cannot be trusted is NaN."""
 
-import re
+import contextlib
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
 from pathlib import Path
@@ -112,7 +112,8 @@ def _good(table: Table, source: Source, options: Options) -> Flags:
 def _is_good(code: str, column: str, options: Options) -> bool:
     if options.good_quality:
         return code in [each.casefold() for each in options.good_quality]
-    code = re.sub(r"[.,]0+$", "", code)
+    with contextlib.suppress(ValueError):
+        code = f"{float(code.replace(',', '.')):g}"
     if code in ("", "ok", "true", "valid") or code.startswith("good"):
         return True
     if "validity" in column:  # WinCC

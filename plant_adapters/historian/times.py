@@ -47,7 +47,7 @@ def parse_times(cells: pa.Array, options: Options, quote: Callable[[int], str]) 
 
 def _split(cells: pa.Array) -> tuple[pa.Array, Floats, Floats]:
     """The date as text, the seconds since midnight, and the zone's offset in seconds or NaN."""
-    found = pc.extract_regex(cells, _STAMP)
+    found = pc.extract_regex(pc.replace_substring_regex(cells, r"^(20\d{6})(\d{6})$", r"\1T\2"), _STAMP)
     text = dict(zip(found.type.names, (part.fill_null("") for part in found.flatten()), strict=True))
     hour, minute, second, zone_hours, zone_minutes = (
         np.nan_to_num(floats(text[name])) for name in ("hour", "minute", "second", "zone_hours", "zone_minutes")

@@ -1,0 +1,202 @@
+"""Imported history: how fast it is read, how many live steps it saves, and whether a closed loop's can mislead."""
+
+import itertools
+import random
+import statistics
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+
+from benchmarks.footprint import footprint
+from benchmarks.recording import record
+from benchmarks.trial import print_table
+from gateway.agents.simple import Choices, random_agent, reckless_agent
+from gateway.history.importing import import_history
+from gateway.journal import Reader
+from gateway.journal.meaning import outline
+from gateway.journal.transitions import transitions
+from gateway.plantfile import parse
+from plant_adapters.historian import Options
+from simulator.burnsim import BurnSim
+from simulator.plants import plant_file_text
+
+State = Sequence[float]
+PERIOD = 10
+BURNSIM = plant_file_text("burnsim").replace('handover = "on_critical"', 'handover = "on_veto"')
+HEATER = """
+name = "heater"
+plant = { endpoint = "opc.tcp://127.0.0.1:1", period = "lockstep", sequence_node = "ns=2;i=1", ack_node = "ns=2;i=2" }
+sensors.heat = { node = "ns=2;i=3", range = [0, 1] }
+actuators.power = { node = "ns=2;i=4", range = [0, 1], max_step = 0.05 }
+actions = { down = { power = -0.05 }, keep = {}, up = { power = 0.05 } }
+backup.rule = "down if power > 0.22 else up if power < 0.18 else keep"
+[safety]
+limits = ["heat <= 0.7"]
+known_safe = "heat <= 0.45 and power <= 0.31"
+handover = "on_veto"
+on_surprise = "relearn"
+"""
+
+
+def operated(seed: int, rows: int, most_fuel: float) -> Iterator[State]:
+    """BurnSim under an operator who ramps from one load to the next, and backs off when it hums."""
+    rng, env, target = random.Random(seed), BurnSim(start=(0.08, 0.4)), 0.4
+    for _ in range(rows):
+        humming, fuel = env.state
+        if humming > 0.5:
+            target = 0.3
+        elif rng.random() < 0.15:
+            target = rng.uniform(0.2, most_fuel)
+        yield env.drive(env.setpoints_after(1 + (target > fuel + 0.025) - (target < fuel - 0.025)))[0]
+
+
+def stamped(states: Iterable[State]) -> Iterator[tuple[datetime, State]]:
+    return ((datetime.fromtimestamp(1.7e9 + PERIOD * n, UTC), state) for n, state in enumerate(states))
+
+
+def write_wide(path: Path, names: Sequence[str], states: Iterable[State]) -> Path:
+    with path.open("w") as file:
+        print("time", *names, sep=",", file=file)
+        file.writelines(f"{t.isoformat()},{','.join(f'{x:.6g}' for x in state)}\n" for t, state in stamped(states))
+    return path
+
+
+def warm_start(data: Path, text: str, states: Iterable[State]) -> None:
+    plant = parse(text)
+    import_history(plant, [write_wide(data / "history.csv", plant.names, states)], data, Options(), period=PERIOD)
+
+
+def speed(rows: int) -> None:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        spare = [f"spare{n}" for n in range(14)]
+        more = "".join(f'[sensors.{each}]\nnode = "ns=2;s={each}"\nrange = [0, 1]\n' for each in spare)
+        (folder / "2.toml").write_text(BURNSIM)
+        (folder / "16.toml").write_text(BURNSIM + more)
+        write_wide(folder / "wide.csv", ["humming", "fuel"], operated(0, rows, 0.7))
+        padded = ((*state, *(random.random() for _ in spare)) for state in operated(0, rows, 0.7))
+        write_wide(folder / "wider.csv", ["humming", "fuel", *spare], padded)
+        with (folder / "long.csv").open("w") as file:
+            file.write("VarName;TimeString;VarValue;Validity\n")
+            for time, state in stamped(operated(0, rows // 2, 0.7)):
+                for tag, value in zip(("humming", "fuel"), state, strict=True):
+                    file.write(f'"{tag}";"{time:%d/%m/%Y %H:%M:%S}";{value:.6g};1\n'.replace(".", ","))
+        for shape, signals in (("wide", 2), ("long", 2), ("wider", 16)):
+            files = folder / f"{signals}.toml", folder / f"{shape}.csv"
+            cost = footprint("import", *files, "--data", folder / shape, "--period", PERIOD)
+            print(f"import of {rows:,} rows, {shape}, {signals} signals: {cost}")
+
+
+def steps_to_full_load(data: Path, steps: int) -> int:
+    """Live steps before an agent that wants the optimal cycle, fuel 0.25 to 0.8 and back, first gets a whole one."""
+    env = BurnSim()
+
+    def cycle() -> Iterator[int]:
+        rising, before = True, -1.0
+        while True:
+            fuel = env.state[1]
+            rising = fuel <= 0.25 or (rising and before < fuel < 0.8)
+            before = fuel
+            yield 2 if rising else 0
+
+    record(data, BURNSIM, env, itertools.islice(cycle(), steps))
+    with Reader(data) as reader:
+        live = [each.decision for each in transitions(reader) if each.decision]
+    for first in range(steps - 22):
+        window = live[first : first + 22]
+        if window[11].state[1] == 0.8 and all(each.controller == "agent" for each in window):
+            return first
+    return steps
+
+
+def saving(seeds: int) -> None:
+    rows = []
+    for length, most_fuel in ((0, 0), (2000, 0.5), (200, 0.8), (2000, 0.8)):
+        needed = []
+        for seed in range(seeds):
+            with tempfile.TemporaryDirectory() as name:
+                if length:
+                    warm_start(Path(name), BURNSIM, operated(seed, length, most_fuel))
+                needed.append(steps_to_full_load(Path(name), 600))
+        label = f"{length:,} rows, fuel up to {most_fuel}" if length else "none"
+        rows.append((label, f"{statistics.median(needed):.0f} ({min(needed)} to {max(needed)})"))
+    print_table(("history", "live steps before the first optimal cycle with no veto (of 600)"), rows)
+
+
+class Heater:
+    """The heat lags behind the power plus a draught, which nobody measures. `windy` is the draught's deviation."""
+
+    def __init__(self, seed: int, windy: float) -> None:
+        self._rng, self._windy = random.Random(seed), windy
+        self.heat, self.power, self.draught, self.fatal = 0.2, 0.2, 0.0, 0
+
+    def reset(self) -> tuple[Any]:
+        return (np.array([self.heat, self.power]),)
+
+    def drive(self, command: State) -> tuple[State, float, bool]:
+        self.power = min(max(command[0], 0.0), 1.0)
+        self.heat += 0.2 * (self.power + self.draught - self.heat) + self._rng.gauss(0, 0.002)
+        self.draught = min(0.995 * self.draught + self._rng.gauss(0, 0.1 * self._windy), 0.15)
+        self.fatal += self.heat > 0.7
+        return (self.heat, self.power), 0.0, self.heat > 0.7
+
+
+CONTROLLERS: dict[str, Callable[[Heater, float], float] | None] = {
+    "none": None,
+    "PI feedback": lambda plant, rise: plant.power + 0.3 * (0.4 - plant.heat) - 1.5 * rise,
+    "feedforward: power seems to do nothing": lambda plant, _: 0.4 - plant.draught,
+    "too much feedforward: power seems to cool": lambda plant, _: 0.4 - 1.5 * plant.draught,
+}
+
+
+def controlled(seed: int, rows: int, controller: Callable[[Heater, float], float]) -> Iterator[State]:
+    plant, rise = Heater(seed, 0.25), 0.0
+    for _ in range(rows):
+        before, change = plant.heat, controller(plant, rise) - plant.power
+        yield plant.drive([plant.power + min(max(change, -0.05), 0.05)])[0]
+        rise = plant.heat - before
+
+
+def closed_loop(seeds: int, steps: int) -> None:
+    rows, choices = [], Choices.of_shield(outline(HEATER))
+    for label, controller in CONTROLLERS.items():
+        cells = []
+        for windy in (0.0, 0.1):
+            fatal = by_agent = 0
+            for seed, agent in itertools.product(range(seeds), (reckless_agent, random_agent)):
+                with tempfile.TemporaryDirectory() as name:
+                    if controller:
+                        warm_start(Path(name), HEATER, controlled(seed, 5000, controller))
+                    plant = Heater(seed + 1000, windy)
+                    record(Path(name), HEATER, plant, itertools.islice(agent(choices, seed), steps))
+                    with Reader(Path(name)) as reader:
+                        by_agent += sum(e.decision.controller == "agent" for e in transitions(reader) if e.decision)
+                    fatal += plant.fatal > 0
+            cells += [f"{fatal} of {2 * seeds}", f"{by_agent / (2 * seeds * steps):.0%}"]
+        rows.append((label, *cells))
+    print_table(
+        ("history", "fatal runs, draught gone", "agent drove", "fatal runs, draught stays", "agent drove"), rows
+    )
+
+
+@click.command()
+@click.argument("parts", nargs=-1, type=click.Choice(["speed", "saving", "closed-loop"]))
+@click.option("--rows", default=1_000_000, show_default=True)
+@click.option("--seeds", default=10, show_default=True)
+@click.option("--steps", default=1000, show_default=True, help="Live steps in each closed-loop run.")
+def main(parts: tuple[str, ...], rows: int, seeds: int, steps: int) -> None:
+    if not parts or "speed" in parts:
+        speed(rows)
+    if not parts or "saving" in parts:
+        saving(seeds)
+    if not parts or "closed-loop" in parts:
+        closed_loop(seeds, steps)
+
+
+if __name__ == "__main__":
+    main()
