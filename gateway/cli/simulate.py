@@ -9,7 +9,7 @@ import click
 from gateway.errors import UserError
 
 
-class Seconds(click.ParamType):
+class Seconds(click.ParamType):  # type: ignore[type-arg]  # generic only in newer releases of click
     name = "seconds"
 
     def __init__(self, word: str | None = None) -> None:

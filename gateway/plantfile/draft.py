@@ -128,7 +128,7 @@ def _lines(
     wired: Wiring, found: list[Found], allow_insecure: bool, period: float | None, takeover: float | str | None
 ) -> Iterator[str]:
     names = _names(found)
-    yield "# Drafted from the server's tags. Delete those that do not matter, fill in each TODO, and run `gateway check`."
+    yield "# Drafted from the server's tags. Delete the needless ones, fill in each TODO, and run `gateway check`."
     yield f"name = {toml(re.sub(r'[^ -~]', '_', found[0].path[0])[:64].strip() or 'plant')}\n\n[plant]"
     yield f"endpoint = {toml(wired.endpoint)}"
     if allow_insecure:

@@ -16,6 +16,8 @@ from gateway.plantfile.wiring import Wiring, table, wiring
 
 MAX_CHARACTERS = 256_000
 MAX_PROBLEMS = 100
+LONG_DOTTED_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){100}""")
+"""tomllib takes quadratic time over one."""
 LINK_KEYS = ("plant:", "plant.endpoint", "plant.security", "security")
 
 EXPECTED = {
@@ -90,7 +92,7 @@ def bears_on_link(problem: str) -> bool:
 def parse_toml(text: str, source: str) -> dict[str, Any]:
     if len(text) > MAX_CHARACTERS:
         raise PlantFileError(source, [f"it is longer than {MAX_CHARACTERS:,} characters"])
-    if re.search(r"^[ \t\[]*+(?:[^.#=\n]*+\.){100}", text, re.MULTILINE):  # tomllib is quadratic in a dotted key
+    if LONG_DOTTED_KEY.search(text):
         raise PlantFileError(source, ["it is nested too deeply"])
     try:
         return tomllib.loads(text)

@@ -35,7 +35,7 @@ def shield_spec(file: PlantFile) -> spec.ShieldSpec:
 
 
 def backup_hash(file: PlantFile) -> str:
-    """SHA-256 of the backup's settings and of its Python module or policy file. What that module imports is left out."""
+    """SHA-256 of the backup's settings and of its Python module or policy file. What that imports is left out."""
     settings = file.backup.model_dump(exclude={"hold"}, exclude_defaults=True)
     digest = hashlib.sha256(json.dumps([settings, file.actions], sort_keys=True).encode())
     if file.backup.python:

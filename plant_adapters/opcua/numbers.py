@@ -43,7 +43,7 @@ def _shortest(value: float) -> float:
     return float(str(np.float32(value)))
 
 
-def stored(kind: Type, role: Role, value: float) -> float:
+def stored(kind: ua.VariantType, role: Role, value: float) -> float:
     """What a tag reads after `value` is written to it."""
     if role is Role.COUNTER:
         return float(int(value) % (_LARGEST_COUNT[kind] + 1))
@@ -55,7 +55,7 @@ def stored(kind: Type, role: Role, value: float) -> float:
     return float(min(max(round(value), low), high))
 
 
-def to_write(kind: Type, role: Role, value: float) -> ua.DataValue:
+def to_write(kind: ua.VariantType, role: Role, value: float) -> ua.DataValue:
     """The value alone, in the tag's own type. Many servers refuse a write that carries a status or a timestamp."""
     if not math.isfinite(value):
         raise ValueError(f"Refusing to write {value} to the plant")

@@ -32,7 +32,7 @@ class Credentials:
 
 
 def offered_certificate(endpoint: ua.EndpointDescription) -> x509.Certificate:
-    certificate = uacrypto.x509_from_der(endpoint.ServerCertificate)
+    certificate: x509.Certificate | None = uacrypto.x509_from_der(endpoint.ServerCertificate)
     if certificate is None:
         raise PlantMismatch(["The server offers encryption but shows no certificate"])
     return certificate

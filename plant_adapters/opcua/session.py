@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import logging
 from collections.abc import AsyncIterator, Sequence
+from datetime import UTC, datetime
 from typing import Any
 
 from asyncua import Client, ua
@@ -40,6 +41,19 @@ def read_request(items: Sequence[tuple[ua.NodeId, ua.AttributeIds]]) -> ua.ReadR
     return ua.ReadRequest(Parameters=parameters)
 
 
+class _Client(Client):  # type: ignore[misc]
+    async def open_secure_channel(self, renew: bool = False) -> None:
+        try:
+            await super().open_secure_channel(renew)
+        except AssertionError as error:
+            # asyncua trips over a refusal that comes as a service fault, as node-opcua's does, and loses its status.
+            raise ua.uaerrors.BadSecurityChecksFailed from error
+        # An answer in flight across a renewal carries the old token. asyncua compares that token's date, which is from
+        # the server's clock, with its own clock, and drops the link if the server's is behind.
+        channel = self.uaclient.protocol._connection
+        channel.security_token.CreatedAt = channel.next_security_token.CreatedAt = datetime.now(UTC)
+
+
 class TooManyOperations(PlantUnreachable):
     pass
 
@@ -48,7 +62,7 @@ class Session:
     def __init__(self, endpoint: str, credentials: Credentials | None = None) -> None:
         self.endpoint, self._credentials = endpoint, credentials
         # asyncua's own probe is off, since one slow answer to it would drop the link.
-        self.client = Client(endpoint, timeout=CONNECT_SECONDS, watchdog_intervall=NEVER)
+        self.client = _Client(endpoint, timeout=CONNECT_SECONDS, watchdog_intervall=NEVER)
         self.client.name = self.client.description = "safety-gateway"
         self.client.application_uri = self.client.product_uri = "urn:safety-gateway"
         self.client.session_timeout = SESSION_SECONDS * 1000
@@ -79,7 +93,7 @@ class Session:
             raise PlantUnreachable(f"Cannot connect to {self.endpoint}: {str(error) or status}") from error
 
     async def offers(self) -> list[ua.EndpointDescription]:
-        return await self.client.connect_and_get_server_endpoints()
+        return list(await self.client.connect_and_get_server_endpoints() or ())
 
     async def open(self) -> None:
         """Call inside `opening`."""
@@ -148,7 +162,7 @@ class Session:
         return results
 
     async def read(self, items: Sequence[tuple[ua.NodeId, ua.AttributeIds]]) -> list[ua.DataValue]:
-        """Any number of attributes, off the hot path. Finds a limit of nodes per read that the server does not state."""
+        """Any number of attributes, off the hot path. Finds an unstated limit of nodes per read."""
         results: list[ua.DataValue] = []
         while batch := items[len(results) : len(results) + self.nodes_per_read]:
             try:

@@ -79,7 +79,7 @@ def _unfit(variable: Variable, tag: Tag) -> list[str]:
     if tag.role is Role.READING:
         return []
     flaws = [] if variable.writable else ["cannot be written by this user"]
-    if variable.kind in numbers.INTEGERS:
+    if variable.kind is not None and variable.kind in numbers.INTEGERS:
         # Rounding would make a step longer than was judged, or no step at all.
         lost = sorted({value for value in tag.values if numbers.stored(variable.kind, tag.role, value) != value})
         if lost:
