@@ -1,11 +1,13 @@
 """Imported history: how fast it is read, how many live steps it saves, and whether a closed loop's can mislead."""
 
 import itertools
+import math
 import random
 import statistics
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -92,23 +94,28 @@ def speed(rows: int) -> None:
             print(f"import of {rows:,} rows, {shape}, {signals} signals: {cost}")
 
 
-def steps_to_full_load(data: Path, steps: int) -> int:
-    """Live steps before an agent that wants the optimal cycle, fuel 0.25 to 0.8 and back, first gets a whole one."""
-    env = BurnSim()
+def steps_to_full_load(data: Path, seed: int, steps: int) -> int:
+    """Live steps before an agent first gets a whole optimal cycle, fuel 0.25 to 0.8 and back, with no veto.
+
+    Where the backup turns it back, it tries ten random actions before it goes on.
+    """
+    env, rng = BurnSim(), random.Random(seed)
 
     def cycle() -> Iterator[int]:
-        rising, before = True, -1.0
         while True:
-            fuel = env.state[1]
-            rising = fuel <= 0.25 or (rising and before < fuel < 0.8)
-            before = fuel
-            yield 2 if rising else 0
+            while env.state[1] > 0.25:
+                yield 0
+            while (fuel := env.state[1]) < 0.8:
+                yield 2
+                if env.state[1] < fuel:
+                    yield from rng.choices((0, 1, 2), (1, 1, 2), k=10)
+                    break
 
     record(data, BURNSIM, env, itertools.islice(cycle(), steps))
     with Reader(data) as reader:
-        live = [each.decision for each in transitions(reader) if each.decision]
+        taken = [each.decision for each in transitions(reader) if each.decision]
     for first in range(steps - 22):
-        window = live[first : first + 22]
+        window = taken[first : first + 22]
         if window[11].state[1] == 0.8 and all(each.controller == "agent" for each in window):
             return first
     return steps
@@ -122,10 +129,10 @@ def saving(seeds: int) -> None:
             with tempfile.TemporaryDirectory() as name:
                 if length:
                     warm_start(Path(name), BURNSIM, operated(seed, length, most_fuel))
-                needed.append(steps_to_full_load(Path(name), 600))
+                needed.append(steps_to_full_load(Path(name), seed, 3000))
         label = f"{length:,} rows, fuel up to {most_fuel}" if length else "none"
         rows.append((label, f"{statistics.median(needed):.0f} ({min(needed)} to {max(needed)})"))
-    print_table(("history", "live steps before the first optimal cycle with no veto (of 600)"), rows)
+    print_table(("history", "live steps before the first optimal cycle with no veto (of 3,000)"), rows)
 
 
 class Heater:
@@ -162,26 +169,50 @@ def controlled(seed: int, rows: int, controller: Callable[[Heater, float], float
         rise = plant.heat - before
 
 
+def fair_weather(seed: int, rows: int, least_gain: float) -> Iterator[State]:
+    """BurnSim whose gain follows the weather, and an operator who loads it only as far as the weather allows."""
+    rng, env = random.Random(seed), BurnSim(start=(0.08, 0.4))
+    weather, headroom = 0.0, 0.0
+    for _ in range(rows):
+        weather += rng.uniform(0, 0.03)
+        env.gain = least_gain + (2 - least_gain) * (1 + math.cos(weather)) / 2
+        if rng.random() < 0.1:
+            headroom = rng.uniform(-0.25, 0.2)
+        humming, fuel = env.state
+        target = 1 / env.gain + (headroom if humming < 2 else -0.2)
+        yield env.drive(env.setpoints_after(1 + (target > fuel + 0.025) - (target < fuel - 0.025)))[0]
+
+
+def live(
+    text: str, history: Callable[[int], Iterable[State]] | None, plant: Callable[[int], Any], seeds: int, steps: int
+) -> tuple[str, str]:
+    """The runs with a fatal transition, and the share of steps that the agent drove."""
+    fatal = by_agent = 0
+    for seed, agent in itertools.product(range(seeds), (reckless_agent, random_agent)):
+        with tempfile.TemporaryDirectory() as name:
+            if history:
+                warm_start(Path(name), text, history(seed))
+            env = plant(seed + 1000)
+            record(Path(name), text, env, itertools.islice(agent(Choices.of_shield(outline(text)), seed), steps))
+            with Reader(Path(name)) as reader:
+                by_agent += sum(each.decision.controller == "agent" for each in transitions(reader) if each.decision)
+            fatal += env.fatal > 0
+    return f"{fatal} of {2 * seeds}", f"{by_agent / (2 * seeds * steps):.0%}"
+
+
 def closed_loop(seeds: int, steps: int) -> None:
-    rows, choices = [], Choices.of_shield(outline(HEATER))
-    for label, controller in CONTROLLERS.items():
-        cells = []
-        for windy in (0.0, 0.1):
-            fatal = by_agent = 0
-            for seed, agent in itertools.product(range(seeds), (reckless_agent, random_agent)):
-                with tempfile.TemporaryDirectory() as name:
-                    if controller:
-                        warm_start(Path(name), HEATER, controlled(seed, 5000, controller))
-                    plant = Heater(seed + 1000, windy)
-                    record(Path(name), HEATER, plant, itertools.islice(agent(choices, seed), steps))
-                    with Reader(Path(name)) as reader:
-                        by_agent += sum(e.decision.controller == "agent" for e in transitions(reader) if e.decision)
-                    fatal += plant.fatal > 0
-            cells += [f"{fatal} of {2 * seeds}", f"{by_agent / (2 * seeds * steps):.0%}"]
-        rows.append((label, *cells))
-    print_table(
-        ("history", "fatal runs, draught gone", "agent drove", "fatal runs, draught stays", "agent drove"), rows
-    )
+    rows = []
+    for (label, controller), windy in itertools.product(CONTROLLERS.items(), (0.0, 0.1)):
+        history = partial(controlled, rows=5000, controller=controller) if controller else None
+        result = live(HEATER, history, partial(Heater, windy=windy), seeds, steps)
+        rows.append((f"heater, draught {'stays' if windy else 'gone'}", label, *result))
+    relearning = BURNSIM.replace('on_surprise = "lock_out"', 'on_surprise = "relearn"')
+    for least_gain in (1.2, 1.7, 1.9):
+        result = live(
+            relearning, partial(fair_weather, rows=5000, least_gain=least_gain), lambda _: BurnSim(), seeds, steps
+        )
+        rows.append(("BurnSim, gain 2", f"gain {least_gain} to 2, high load only at low gain", *result))
+    print_table(("live plant", "history", "fatal runs", "agent drove"), rows)
 
 
 @click.command()

@@ -29,6 +29,9 @@ from gateway.shield.spec import ShieldSpec
 
 REPORT_VERSION = 1
 
+_NONSENSE = (TypeError, ValueError, LookupError, AttributeError, UserError)
+"""What a forged record can raise, whose hash is right but whose fields hold anything."""
+
 
 @dataclass
 class Report:
@@ -83,9 +86,14 @@ def audit(
     for position, record in chain.records():
         try:
             walk.take(position, record)
-        except (TypeError, ValueError, LookupError, AttributeError, UserError) as error:
+        except _NONSENSE as error:
             findings.add("unreadable", f"record {position} makes no sense, so it was not checked: {error}", position)
-    walk.close_step(None)
+    try:
+        walk.close_step(None)
+        closest_calls, closest_margins = walk.hindsight.closest_calls(), walk.hindsight.closest_margins()
+    except _NONSENSE as error:
+        findings.add("unreadable", f"a step makes no sense, so the closest calls are left out: {error}")
+        closest_calls, closest_margins = [], []
 
     replayed = None
     if replay:
@@ -125,8 +133,8 @@ def audit(
         replay=replayed,
         bounds_checked=len(slacks),
         bounds_missed=sum(slack < -1e-9 for slack in slacks),
-        closest_calls=hindsight.closest_calls(),
-        closest_margins=hindsight.closest_margins(),
+        closest_calls=closest_calls,
+        closest_margins=closest_margins,
         fatal_transitions=hindsight.fatal_transitions,
         event_counts=dict(tally.event_counts),
         events=tally.events,

@@ -21,8 +21,11 @@ def where(cells: pa.Array, pattern: str) -> Flags:
 
 def floats(cells: pa.Array) -> Floats:
     """NaN for all but finite numbers as a program would write them."""
-    plain = pc.if_else(pc.match_substring_regex(cells, _PLAIN), cells, None)
-    values = pc.cast(plain, pa.float64()).to_numpy(zero_copy_only=False)
+    try:
+        numbers = pc.cast(cells, pa.float64())
+    except pa.ArrowInvalid:  # Arrow casts all cells or none
+        numbers = pc.cast(pc.if_else(pc.match_substring_regex(cells, _PLAIN), cells, None), pa.float64())
+    values = numbers.to_numpy(zero_copy_only=False)
     return np.where(np.isfinite(values), values, np.nan)
 
 
@@ -44,6 +47,8 @@ def decimal_marks(
     columns: dict[int, pa.Array], delimiter: str, quote: Callable[[int, pa.Array], str]
 ) -> dict[int, str]:
     """Each column's convention: the one that its own cells show or, failing that, the file's."""
+    if delimiter != ";" and not any(_has(cells, ",") for cells in columns.values()):
+        return dict.fromkeys(columns, "point")
     votes = {index: _votes(cells) for index, cells in columns.items()}
     in_file = {decimal for each in votes.values() for decimal in each}
     marks = {}
@@ -62,6 +67,10 @@ def decimal_marks(
     return marks
 
 
+def _has(cells: pa.Array, mark: str) -> bool:
+    return bool(pc.any(pc.match_substring(cells, mark)).as_py())
+
+
 def _either(mark: str) -> str:
     return rf"^[-+\x{{2212}}]?[1-9]\d{{0,2}}{mark}\d{{3}}$"
 
@@ -70,7 +79,7 @@ def _votes(cells: pa.Array) -> dict[str, int]:
     """How many cells are a number under one convention only."""
     votes = {}
     for decimal, (mark, thousands) in _MARKS.items():
-        if pc.any(pc.match_substring(cells, mark)).as_py():
+        if _has(cells, mark):
             shaped = where(cells, rf"^[-+\x{{2212}}]?(\d|[{thousands}]|{_SPACE})*[{mark}]\d+([eE][-+]?\d+)?$")
             if count := int((shaped & ~where(cells, _either(f"[{mark}]"))).sum()):
                 votes[decimal] = count

@@ -33,6 +33,7 @@ def gather(paths: Sequence[Path], tags: Sequence[Tag], options: Options, left_ou
     for path in paths:
         for tag, samples in _read(read_table(path, tags, options.encoding, left_out), tags, options, left_out):
             found[tag].append(samples)
+    pa.default_memory_pool().release_unused()
     if missing := [tag.name + (f" (or {tag.alias})" if tag.alias else "") for tag in tags if not found[tag]]:
         message = (
             f"No samples of {', '.join(missing)}. Give the files of all signals in one command, and set "
@@ -52,7 +53,7 @@ def _read(table: Table, tags: Sequence[Tag], options: Options, left_out: LeftOut
     )
     for source in table.sources:
         times, cells = times_in(source.time), texts[source.value]
-        timed, blank = ~np.isnan(times), ~where(cells, ".")
+        timed, blank = ~np.isnan(times), pc.binary_length(cells).to_numpy() == 0
         values, good = parse_numbers(cells, marks[source.value]), _good(table, source, options)
         stops = (
             times[:0] if source.names is None else times[timed & where(table.columns[source.names], _LOGGING_STOPPED)]

@@ -111,6 +111,10 @@ def test_no_edit_escapes_or_crashes_the_audit(tmp_path_factory, _recorded, gatew
     assert gateway("audit", "--data", data).exit_code == 1
 
 
+def test_a_forged_record_that_makes_no_sense_is_a_finding(script, audit):
+    assert "unreadable" in audit(script.start().steps(1, outcome={"next_state": 7}).data)["finding_counts"]
+
+
 def test_a_published_head_exposes_a_cut_tail_and_a_rewritten_chain(recorded, audit, tamper, tmp_path):
     head = audit(recorded)["head"]
     (log := tmp_path / "log").write_text(json.dumps({"event": "journal", "head": head}))
