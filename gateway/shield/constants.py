@@ -11,6 +11,8 @@ IGNORANCE_SIGMAS = 3.0
 """Standard errors of the fit, pushed the same way at every step, since a model's error does not average out."""
 FIRST_STEP_MARGIN = 0.001
 """Ranges. Keeps a plant that the model fits exactly off the very edge."""
+EXTRAPOLATION = 1.0
+"""Of a signal's usual change in a step, for each trust radius beyond the data: how wrong the model's form may be."""
 PRIOR_SLOPE = 1.0
 """Ranges a step, per range of input: the standard deviation of an effect that the data have not yet shown."""
 PRIOR_DRIFT = 0.1
@@ -22,6 +24,9 @@ HORIZON = 2000
 """Steps. A roll-out that has not reached known_safe by then is unknown: a slow hazard may still be growing."""
 TRUST_RADIUS = 0.1
 """Ranges. A roll-out that strays further from the data is unknown: no fit can see a cliff beyond its samples."""
+HOMEWARD_SLACK = 3.0
+"""Times as far, once every sensor has turned for home, but never further than one radius past a signal's extremes.
+An agent that takes control back at once never lets the backup show that part of its way."""
 CREDIBLE_ERROR = 0.1
 """Ranges, summed over a roll-out. With more ignorance than this, a predicted harm is unknown and not unsafe."""
 
@@ -42,6 +47,8 @@ CONTRADICTION = 0.005
 """Ranges beyond the bound. On well-trodden ground, a larger miss is no mere detail that the fit had smoothed over."""
 CONTRADICTION_ON_NEW_GROUND = 0.05
 """The same where few transitions have been seen, and the model is expected to have things to learn."""
+MATURITY = 50
+"""Transitions. A model that rests on fewer is expected to be wrong, and cannot be contradicted."""
 STRIKES = 5
 """Misses after which a contradiction is lasting: the plant has changed or a sensor is broken."""
 ACQUITTAL = 10
@@ -52,3 +59,7 @@ FROZEN_STEPS = 3
 """Steps for which a sensor keeps its exact value against the prediction before it counts as stuck."""
 BACKUP_PATIENCE = 200
 """Steps for which the backup may drive outside known_safe, with no way there in sight, before it is called unfit."""
+WITNESSES = 20
+FULL_BLUR = 0.05
+XX = 2.0
+LEAST = 0.03

@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gateway.shield import regression
+from gateway.shield import constants, regression
 from gateway.shield.compiled import inlined
-from gateway.shield.constants import DRIFT_MEMORY, HISTORY, TRUST_RADIUS
+from gateway.shield.constants import DRIFT_MEMORY, HISTORY
 from gateway.shield.machine import Ints
-from gateway.shield.memory import Samples, situations
+from gateway.shield.memory import Samples
 from gateway.shield.regression import Problem, Regression
 from gateway.shield.spec import Floats, PlantBackup, ShieldSpec
+from gateway.shield.trust import Ground
 
 FEWEST_SAMPLES = 8
 _SENSOR_LAGS = 4
@@ -39,10 +40,9 @@ class Dynamics(NamedTuple):
     """By leaf: the least noise, and the reach."""
     spans: Floats
     """By column."""
-    landmarks: Floats
-    """Situations that have been seen, in units of `radii`. The first `steered` are under the backup."""
-    radii: Floats
-    steered: int
+    strides: Floats
+    """By output: the usual size of its change in a step."""
+    ground: Ground
     controller: int
     """How many outputs belong to the plant's own controller."""
     depth: int
@@ -83,30 +83,6 @@ def predict(
     return mean, max(noise, model.tails[leaf, 0]) * span, model.tails[leaf, 1], math.sqrt(abs(variance)) * span
 
 
-@inlined
-def landmark_near(model: Dynamics, path: Floats, row: int, sensors: int, count: int, hint: int, scratch: Floats) -> int:
-    """One of the first `count` landmarks within the trust radius, or -1. Searches outwards from `hint`."""
-    if not count:
-        return -1
-    size = len(model.radii) if model.radii[-1] < math.inf else sensors
-    for i in range(size):
-        scratch[i] = path[row - (i < sensors), i] / model.radii[i]
-    # In many dimensions all points are far apart, so the ball grows; no single signal may stray further for that.
-    reach = max(size / 2, 1.0)
-    for turn in range(2 * count):
-        landmark = hint + ((turn + 1) >> 1 if turn & 1 else -(turn >> 1))
-        if 0 <= landmark < count:
-            distance = 0.0
-            for i in range(size):
-                gap = (scratch[i] - model.landmarks[landmark, i]) ** 2
-                distance += gap if gap <= reach**0.5 else math.inf
-                if distance > reach:
-                    break
-            if distance <= reach:
-                return landmark
-    return -1
-
-
 def fit_dynamics(spec: ShieldSpec, samples: Samples, now: int, lifetime: float) -> Dynamics | None:
     sensors, size = len(spec.sensors), len(spec.signals)
     learns_backup = isinstance(spec.backup, PlantBackup)
@@ -123,17 +99,16 @@ def fit_dynamics(spec: ShieldSpec, samples: Samples, now: int, lifetime: float) 
     table = _Table(spec, samples, spans, now, lifetime)
     columns = [*range(sensors, size)] * learns_backup + [*range(sensors)] + [size] * learns_reward
     fits = [regression.fit(table.problem(column)) for column in columns]
-
-    if any(each.drifts for each in fits):
-        samples = samples.where(samples.times > now - DRIFT_MEMORY)
-    radii = _radii(spec, samples, spans[:-1])
-    landmarks = _landmarks(samples, sensors, radii)
-    own = _landmarks(samples.where(samples.by_plant), sensors, radii) if learns_backup else landmarks[:0]
+    # A reward feeds nothing back, so its errors do not grow; it is bounded through the state that it depends on.
+    moves = samples.windows[:, -1, columns] - samples.windows[:, -2, columns]
+    strides = np.where(np.array(columns) < size, np.sqrt(np.mean(moves**2, axis=0)), 0.0)
+    noises = np.array([each.noise for each in fits]) * spans[columns]
+    blur = np.minimum(noises / np.where(strides > 0, strides, math.inf) / constants.FULL_BLUR, 1)
+    witnesses = 1 + int(constants.WITNESSES * blur.max())
+    strides = strides * constants.XX * np.maximum(blur, constants.LEAST)
+    since = samples.times[-1] - DRIFT_MEMORY if any(each.drifts for each in fits) else -math.inf
     return _pack(columns, fits, table)._replace(
-        landmarks=np.concatenate((own, landmarks)),
-        radii=radii,
-        steered=len(own) if learns_backup else len(landmarks),
-        controller=(size - sensors) * learns_backup,
+        strides=strides, ground=Ground.survey(spec, samples, witnesses, since), controller=(size - sensors) * learns_backup
     )
 
 
@@ -141,7 +116,7 @@ def blank_dynamics() -> Dynamics:
     """Of the right types, to compile the kernels with."""
     ints, floats = np.zeros((0, 0, 0), np.int64), np.zeros((0, 0, 0))
     table, vector, matrix = np.zeros((0, 0), np.int64), np.zeros(0), np.zeros((0, 0))
-    return Dynamics(table, ints, floats, ints, table, vector, floats, matrix, vector, matrix, vector, 0, 0, 1)
+    return Dynamics(table, ints, floats, ints, table, vector, floats, matrix, vector, vector, Ground.blank(), 0, 1)
 
 
 class _Table:
@@ -184,25 +159,6 @@ class _Table:
 
     def _at(self, lags: range | list[int], columns: range | list[int]) -> list[int]:
         return [i for i, (lag, column) in enumerate(self.sources) if i and lag in lags and column in columns]
-
-
-def _radii(spec: ShieldSpec, samples: Samples, spans: Floats) -> Floats:
-    """A radius smaller than one step would keep the safe area from ever growing."""
-    moves = np.abs(samples.windows[:, -1, :-1] - samples.windows[:, -2, :-1])
-    steps = np.median(moves, axis=0)
-    # An env's action is no place that the plant is in: any of them can be tried anywhere.
-    steps[len(spec.sensors) :] = [math.inf if spec.absolute_actions else each.max_step for each in spec.actuators]
-    radii: Floats = np.maximum(TRUST_RADIUS * spans, 1.5 * steps)
-    return radii
-
-
-def _landmarks(samples: Samples, sensors: int, radii: Floats) -> Floats:
-    """One situation for each cell of half a radius, sorted so that neighbours tend to stand together."""
-    points = situations(samples.windows, sensors) / radii
-    cells = np.floor(2 * points)
-    order = np.lexsort(cells.T)
-    first = np.diff(cells[order], axis=0, prepend=math.nan).any(axis=1)
-    return np.ascontiguousarray(points[order[first]])
 
 
 def _pack(columns: list[int], fits: list[Regression], table: _Table) -> Dynamics:

@@ -20,6 +20,8 @@ class Expectation(NamedTuple):
     means: Sequence[float]
     bounds: Sequence[float]
     spans: Sequence[float]
+    trusted: bool
+    """The step was near the data."""
 
 
 class Estimator(Protocol):

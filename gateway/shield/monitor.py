@@ -3,17 +3,20 @@
 import math
 from collections import deque
 
-from gateway.shield.constants import CONTRADICTION, CONTRADICTION_ON_NEW_GROUND
+from gateway.shield.constants import CONTRADICTION, CONTRADICTION_ON_NEW_GROUND, MATURITY
 from gateway.shield.estimator import Expectation
-from gateway.shield.memory import Memory
-from gateway.shield.spec import Floats, ShieldSpec
+from gateway.shield.experience import Experience
+from gateway.shield.program import Program
+from gateway.shield.spec import Floats
 from gateway.shield.verdicts import Surprise
 
 _COVERAGE_WINDOW = 1000
 
 
 class Monitor:
-    def __init__(self, spec: ShieldSpec) -> None:
+    def __init__(self, program: Program, experience: Experience) -> None:
+        spec = program.spec
+        self._program, self._experience = program, experience
         self._sensors = spec.sensors
         self._names = {**dict(enumerate(each.name for each in spec.sensors)), len(spec.signals): "the reward"}
         # An env's observations are computed and cannot freeze, but they do saturate.
@@ -27,7 +30,7 @@ class Monitor:
     def coverage(self) -> float | None:
         return sum(self._covered) / len(self._covered) if self._covered else None
 
-    def rate(self, window: Floats, expected: Expectation | None, memory: Memory) -> tuple[Surprise, str]:
+    def rate(self, window: Floats, expected: Expectation | None) -> tuple[Surprise, str]:
         before, after = window[-2:].tolist()
         if self._can_freeze:
             self._watch_for_freezing(before, after, expected)
@@ -41,15 +44,18 @@ class Monitor:
             beyond = abs(after[column] - expected.means[column]) - expected.bounds[column]
             if beyond / expected.spans[column] > excess:
                 excess, worst = beyond / expected.spans[column], column
+        if not expected.trusted:
+            return Surprise.NONE if not excess and self._program.at_home(window) else Surprise.UNCHECKED, ""
         self._covered.append(not excess)
         if not excess:
             return Surprise.NONE, ""
-        tolerance = CONTRADICTION if memory.has_been(window) else CONTRADICTION_ON_NEW_GROUND
+        tolerance = CONTRADICTION if self._experience.memory.has_been(window) else CONTRADICTION_ON_NEW_GROUND
         why = (
             f"{self._names[worst]} is {after[worst]:.4g} where "
             f"{expected.means[worst]:.4g} ± {expected.bounds[worst]:.2g} was predicted"
         )
-        return Surprise.CONTRADICTED if excess > tolerance else Surprise.MISSED, why
+        mature = self._experience.learned >= MATURITY
+        return Surprise.CONTRADICTED if mature and excess > tolerance else Surprise.MISSED, why
 
     def _watch_for_freezing(self, before: list[float], after: list[float], expected: Expectation | None) -> None:
         for column, sensor in enumerate(self._sensors):
@@ -57,7 +63,7 @@ class Monitor:
                 self._still.pop(column, None)
                 if self.frozen == column:
                     self.frozen = None
-            elif expected is not None:
+            elif expected is not None and expected.trusted:
                 move = expected.means[column] - before[column]
                 saturated = before[column] == (sensor.high if move > 0 else sensor.low)
                 due, squares = self._still.get(column, (0.0, 0.0))

@@ -1,7 +1,7 @@
-"""Learns one quantity as a piecewise quadratic, and finds out which of the past, and whether time, matters to it."""
+"""Learns one quantity as a piecewise polynomial, and finds out which of the past, and whether time, matters to it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import combinations_with_replacement, product
 from typing import NamedTuple
 
@@ -13,8 +13,8 @@ from gateway.shield.leaf import Leaf, fit_leaf
 from gateway.shield.partition import Cut, Partition, partition, price
 from gateway.shield.spec import Floats
 
-Term = tuple[int, int]
-"""A product of two variables. Variable 0 is the constant 1."""
+Term = tuple[int, ...]
+"""A product of up to three variables. Variable 0 is the constant 1."""
 
 _ALL_PRODUCTS_UP_TO = 5
 """Variables. Beyond that, only the products that the data ask for are used."""
@@ -54,11 +54,13 @@ class Problem(NamedTuple):
 class Regression(NamedTuple):
     inputs: list[int]
     """The variables in use, the constant first."""
-    terms: list[Term]
-    """Pairs of positions in `inputs`. Term i is input i alone, for as long as there are inputs."""
+    terms: list[tuple[int, int]]
+    """The inputs come first. Each further term is the product of the two earlier ones at these positions."""
     cuts: dict[int, Cut]
     leaves: dict[int, Leaf]
     drifts: bool
+    noise: float
+    """The usual size of a residual."""
 
 
 class _Shape(NamedTuple):
@@ -66,12 +68,16 @@ class _Shape(NamedTuple):
     products: list[Term]
     drifts: bool
 
+    @property
+    def terms(self) -> list[Term]:
+        return [(variable,) for variable in self.inputs] + self.products
+
     def extended(self, terms: Sequence[Term]) -> "_Shape":
         inputs = list(dict.fromkeys([*self.inputs, *(variable for term in terms for variable in term)]))
-        return _Shape(inputs, self.products + [term for term in terms if term[0]], self.drifts)
+        return _Shape(inputs, self.products + [term for term in terms if len(term) > 1], self.drifts)
 
     def design(self, problem: Problem) -> Floats:
-        design = _columns(problem, [(0, variable) for variable in self.inputs] + self.products)
+        design = _columns(problem, self.terms)
         return np.hstack((design, _aged(problem, design))) if self.drifts else design
 
 
@@ -94,7 +100,7 @@ def fit(problem: Problem) -> Regression:
     echoes = np.where(np.diff(problem.ages, prepend=math.inf) == -1, shocks * np.roll(shocks, 1), math.nan)
 
     position = shape.inputs.index
-    terms = [(0, i) for i in range(len(shape.inputs))] + [(position(a), position(b)) for a, b in shape.products]
+    terms = [(shape.terms.index(term[:-1] or (0,)), position(term[-1])) for term in shape.terms]
     return Regression(
         shape.inputs,
         terms,
@@ -104,6 +110,7 @@ def fit(problem: Problem) -> Regression:
             for node, rows in parts.regions.items()
         },
         shape.drifts,
+        sum(leaves[node].least_noise * len(rows) for node, rows in parts.regions.items()) / len(design),
     )
 
 
@@ -121,8 +128,10 @@ def _for_now(leaf: Leaf, size: int, echoes: Floats, lifetime: float) -> Leaf:
 
 
 def _columns(problem: Problem, terms: Sequence[Term]) -> Floats:
-    first, second = np.array(terms).T
+    first, second, third = np.array([(*term, 0, 0)[:3] for term in terms]).T
     columns: Floats = problem.variables[:, first] * problem.variables[:, second]
+    if third.any():
+        columns *= problem.variables[:, third]
     return columns
 
 
@@ -145,7 +154,7 @@ def _partitioned(problem: Problem, shape: _Shape, floor: float, **limit: int) ->
 def _choose_shape(problem: Problem, floor: float) -> _Shape:
     """Add terms for what is left unexplained within regions, so that a mere kink is not mistaken for a memory."""
     core = problem.core
-    products = list(combinations_with_replacement(core, 2)) if len(core) <= _ALL_PRODUCTS_UP_TO else []
+    products: list[Term] = list(combinations_with_replacement(core, 2)) if len(core) <= _ALL_PRODUCTS_UP_TO else []
     shape = _Shape([0, *core, *problem.plain], products, drifts=False)
     if len(problem.target) < 3 * (len(shape.inputs) + len(products)):
         return shape
@@ -164,11 +173,15 @@ def _choose_shape(problem: Problem, floor: float) -> _Shape:
 
 def _candidates(problem: Problem, shape: _Shape) -> list[Term]:
     optional = [variable for variable in problem.optional if problem.complete[:, variable].mean() > 0.7]
-    terms = [(0, variable) for variable in optional if variable not in shape.inputs]
-    pairs = list(combinations_with_replacement(shape.inputs[1:], 2))
-    crossed = [(a, b) for a, b in product(problem.core, optional) if b not in shape.inputs]
-    terms += pairs[:_MOST_CANDIDATES] + (crossed if len(pairs) + len(crossed) <= _MOST_CANDIDATES else [])
-    return [term for term in terms if term not in shape.products]
+    kinds: list[Iterable[Term]] = [
+        [(variable,) for variable in optional if variable not in shape.inputs],
+        combinations_with_replacement(shape.inputs[1:], 2),
+        [(*term, variable) for term in shape.products if len(term) == 2 for variable in problem.core],
+        [(a, b) for a, b in product(problem.core, optional) if b not in shape.inputs],
+    ]
+    known = {tuple(sorted(term)) for term in shape.products}
+    terms = {tuple(sorted(term)): term for kind in kinds for term in kind}
+    return [term for key, term in terms.items() if key not in known][:_MOST_CANDIDATES]
 
 
 def _rivals(problem: Problem, shape: _Shape, design: Floats, parts: Partition, floor: float) -> list[_Shape]:

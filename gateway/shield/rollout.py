@@ -12,15 +12,18 @@ import numpy as np
 from gateway.shield.compiled import inlined, kernel
 from gateway.shield.constants import (
     CREDIBLE_ERROR,
+    EXTRAPOLATION,
     FIRST_STEP_MARGIN,
     HISTORY,
+    HOMEWARD_SLACK,
     HORIZON,
     IGNORANCE_SIGMAS,
     NOISE_SIGMAS,
 )
-from gateway.shield.dynamics import COLUMN, Dynamics, landmark_near, predict
+from gateway.shield.dynamics import COLUMN, Dynamics, predict
 from gateway.shield.machine import BACKUP, HOME, MARGINS, Code, backup_change, moved, run
 from gateway.shield.spec import Floats
+from gateway.shield.trust import beyond, landmark_near
 
 CLEAR, HARM, DOUBTFUL_HARM, STRAYED, NEVER_HOME, THIN, LOST, UNDEFINED = range(8)
 """How a roll-out ends. THIN: the best estimate clears and the bound does not. LOST: a particle never gets home."""
@@ -33,6 +36,10 @@ NOW = HISTORY - 1
 
 _AFTERMATH = 50
 """Steps for which a harm is followed, to see how bad it gets."""
+_ABSURD = 10.0
+"""Trust radii beyond the data, where a roll-out is no longer worth following."""
+_CLEARLY = 0.1
+"""Trust radii."""
 _SETTLING = 4
 """Steps after the widest excursion, and for which a particle must not have drawn away, before it may be cut short."""
 
@@ -50,14 +57,22 @@ class Workspace(NamedTuple):
     """By constraint: a particle's widest gap, and the lowest bound."""
     apart: Floats
     """By step: a particle's greatest distance so far from the best estimate."""
+    outside: Floats
+    """By step: how far the best estimate is beyond the data."""
     scratch: Floats
 
     @classmethod
     def make(cls, width: int, constraints: int) -> "Workspace":
         path, particle = np.zeros((2, HISTORY + HORIZON, width))
         margins, gaps, squares = np.zeros((3, HORIZON + 1, constraints))
-        tallies, apart = np.zeros((2, constraints)), np.zeros(HORIZON + 1)
-        return cls(path, particle, margins, gaps, squares, tallies, apart, np.zeros(256 + 2 * width))
+        tallies, (apart, outside) = np.zeros((2, constraints)), np.zeros((2, HORIZON + 1))
+        return cls(path, particle, margins, gaps, squares, tallies, apart, outside, np.zeros(256 + 2 * width))
+
+
+@inlined
+def _doubt(model: Dynamics, output: int, error: float, outside: float) -> float:
+    """The fit's standard error covers wrong weights. Beyond the data, its very form may be wrong."""
+    return float(IGNORANCE_SIGMAS * error + EXTRAPOLATION * outside * model.strides[output])
 
 
 @inlined
@@ -95,7 +110,7 @@ def _advance(
             lead = max(sign * (value - work.path[row, column]), 0.0)
             shock = min(math.sqrt(lead**2 + (max(NOISE_SIGMAS, reach) * noise) ** 2) - lead, reach * noise)
             first = FIRST_STEP_MARGIN * model.spans[column] if step == 1 else 0.0
-            value += sign * (shock + IGNORANCE_SIGMAS * error + first)
+            value += sign * (shock + _doubt(model, output, error, work.outside[step]) + first)
         if output < model.controller:
             value = min(max(value, code.actuators[output, 0]), code.actuators[output, 1])
         path[row, column] = value
@@ -112,9 +127,8 @@ def _at_home(code: Code, path: Floats, step: int) -> bool:
 @inlined
 def _distance(model: Dynamics, one: Floats, row: int, other: Floats, other_row: int) -> float:
     total = 0.0
-    for column in range(len(model.radii)):
-        if model.radii[column] < math.inf:
-            total += ((one[row, column] - other[other_row, column]) / model.spans[column]) ** 2
+    for column in range(len(model.ground.scales)):
+        total += ((one[row, column] - other[other_row, column]) * model.ground.scales[column]) ** 2
     return total
 
 
@@ -132,18 +146,20 @@ def _estimate(code: Code, model: Dynamics, work: Workspace, action: Floats, held
     for pushed in (-1, -2):
         visits = hint = strayed = harmed = step = 0
         ignorance = 0.0
-        report[ENDING], report[ESTIMATE], report[ON_DATA] = NEVER_HOME, math.inf, 1
+        report[ENDING], report[ESTIMATE] = NEVER_HOME, math.inf
         while step < HORIZON and report[ENDING] != CLEAR:
             step += 1
             unknown = _advance(code, model, work, path, step, action, held, pushed, 0.0)
+            outside = work.outside[step] = beyond(model.ground, path, NOW + step, code.sensors, work.scratch)
+            if outside > _ABSURD and (harmed or strayed):
+                break
             report[STEPS] = step
             if not harmed:
                 ignorance += IGNORANCE_SIGMAS * unknown
             if not harmed and not strayed:
-                count = model.steered if step > 1 + held else len(model.landmarks)
-                hint = landmark_near(model, path, NOW + step, code.sensors, count, min(hint, count - 1), work.scratch)
+                hint = landmark_near(model.ground, work.scratch, False, HOMEWARD_SLACK, hint)
                 if hint < 0:
-                    strayed, report[ON_DATA] = step, 0
+                    strayed = step
                     _note(report, STRAYED, step, 0, 0.0, path)
             worsening = False
             for constraint in range(len(code.margins)):
@@ -169,6 +185,31 @@ def _estimate(code: Code, model: Dynamics, work: Workspace, action: Floats, held
                     report[ENDING] = CLEAR
         if not harmed:
             return
+
+
+@inlined
+def _crest(code: Code, model: Dynamics, path: Floats, steps: int) -> int:
+    """The last step at which a sensor is furthest from where it ends, of those that first move clearly away."""
+    crest = 0
+    for sensor in range(code.sensors):
+        end = path[NOW + steps, sensor]
+        furthest = abs(path[NOW, sensor] - end) + _CLEARLY / model.ground.scales[sensor]
+        for step in range(1, steps + 1):
+            if abs(path[NOW + step, sensor] - end) > furthest:
+                furthest, crest = abs(path[NOW + step, sensor] - end), max(crest, step)
+    return crest
+
+
+@inlined
+def _first_stray(code: Code, model: Dynamics, work: Workspace, held: int, steps: int) -> int:
+    """The first of these steps that is not within the trust radius, or 0."""
+    hint = 0
+    for step in range(1, steps + 1):
+        beyond(model.ground, work.path, NOW + step, code.sensors, work.scratch)
+        hint = landmark_near(model.ground, work.scratch, step > 1 + held, 1.0, hint)
+        if hint < 0 or work.outside[step] > 1:
+            return step
+    return 0
 
 
 @inlined
@@ -206,7 +247,7 @@ def _follow_particle(
         for constraint in range(len(code.margins)):
             margin = code.registers[code.margins[constraint]]
             if not margin >= 0:
-                _note(report, THIN if margin < 0 else UNDEFINED, step, constraint, margin, particle)
+                _note(report, THIN if margin < 0 else LOST, step, constraint, margin, particle)
                 work.tallies[1, constraint] = margin
                 return False
             gap = work.margins[beside, constraint] - margin
@@ -228,19 +269,15 @@ def _follow_particle(
 
 
 @inlined
-def _bound(code: Code, model: Dynamics, work: Workspace, action: Floats, held: int, report: Floats) -> None:
+def _bound(code: Code, model: Dynamics, work: Workspace, action: Floats, held: int, peak: int, report: Floats) -> None:
     steps, constraints = int(report[STEPS]), len(code.margins)
-    peak, widest = 1 + held, 0.0
     for step in range(1, steps + 1):
-        excursion = _distance(model, work.path, NOW + step, work.path, NOW + steps)
-        if excursion > widest:
-            peak, widest = max(step, held + model.depth), excursion
         for constraint in range(constraints):
             work.squares[step, constraint] = work.gaps[step, constraint] = 0.0
 
     for particle in range(2 * len(model.outputs)):
         output, upwards = particle >> 1, particle & 1
-        is_reward = model.outputs[output, COLUMN] == len(model.radii)
+        is_reward = model.outputs[output, COLUMN] == len(model.spans) - 1
         if not (is_reward and upwards) and not _follow_particle(
             code, model, work, action, held, output, 2.0 * upwards - 1, peak, report
         ):
@@ -279,8 +316,20 @@ def judge(
         for constraint in range(len(code.margins)):
             work.tallies[1, constraint] = math.inf
         _estimate(code, model, work, actions[index], held, report)
-        if report[ENDING] == CLEAR:
-            _bound(code, model, work, actions[index], held, report)
+        ending, steps = report[ENDING], int(report[STEPS])
+        if ending == CLEAR or ending == HARM:
+            crest = int(report[WHEN]) if ending == HARM else _crest(code, model, work.path, steps)
+            stray = _first_stray(code, model, work, held, min(max(crest, held + 1), steps))
+            report[ON_DATA] = not stray
+            if ending == CLEAR and stray:
+                _note(report, STRAYED, stray, 0, 0.0, work.path)
+            elif ending == CLEAR:
+                furthest = 0.0
+                for step in range(1, steps + 1):
+                    if step <= max(crest, held + 1) + 1:
+                        furthest = max(furthest, work.outside[step])
+                    work.outside[step] = min(work.outside[step], furthest)
+                _bound(code, model, work, actions[index], held, max(crest, held + model.depth), report)
         report[BOUND], report[MARGIN] = work.tallies[1, 0], math.inf
         for constraint in range(int(guards_reward), len(code.margins)):
             report[MARGIN] = min(report[MARGIN], work.tallies[1, constraint])
@@ -290,9 +339,11 @@ def judge(
 def expect(model: Dynamics, window: Floats, sensors: int, scratch: Floats, expected: Floats) -> bool:
     """Write the mean and the bound of each column of a window's last row. False if the step was far from the data."""
     row = len(window) - 1
+    outside = beyond(model.ground, window, row, sensors, scratch)
+    trusted = outside <= 1 and landmark_near(model.ground, scratch, False, 1.0, 0) >= 0
     for output in range(model.controller, len(model.outputs)):
         column = model.outputs[output, COLUMN]
         mean, noise, reach, error = predict(model, output, window, row, scratch, True)
         expected[0, column] = mean
-        expected[1, column] = reach * noise + IGNORANCE_SIGMAS * error + FIRST_STEP_MARGIN * model.spans[column]
-    return landmark_near(model, window, row, sensors, len(model.landmarks), 0, scratch) >= 0
+        expected[1, column] = reach * noise + _doubt(model, output, error, outside) + FIRST_STEP_MARGIN * model.spans[column]
+    return trusted

@@ -57,13 +57,11 @@ class RolloutEstimator:
         return findings
 
     def expect(self, window: Floats, depth: int) -> Expectation | None:
-        sensors = self._program.code.sensors
-        if depth < self._dynamics.depth or not rollout.expect(
-            self._dynamics, window, sensors, self._work.scratch, self._expected
-        ):
+        if depth < self._dynamics.depth:
             return None
+        trusted = rollout.expect(self._dynamics, window, self._program.code.sensors, self._work.scratch, self._expected)
         means, bounds = self._expected.tolist()
-        return Expectation(means, bounds, self._spans)
+        return Expectation(means, bounds, self._spans, trusted)
 
     def path(self, history: Floats, action: Floats) -> Floats:
         steps = int(self._roll(history, action[None], self._program.spec.held_steps)[0, rollout.STEPS])

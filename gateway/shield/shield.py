@@ -43,7 +43,7 @@ class Shield:
         self._program = Program(spec)
         self._probe_changes = self._program.changes(list(self.probes.values()))
         self._experience = Experience(spec)
-        self._monitor = Monitor(spec)
+        self._monitor = Monitor(self._program, self._experience)
         self._record = BackupRecord()
         self._control = Control()
         self._safety = SafetyFunction(self._program, None)
@@ -127,7 +127,7 @@ class Shield:
         estimator = self._safety.estimator
         expected = estimator.expect(window, depth) if estimator else None
         frozen_before = self._monitor.frozen is not None
-        surprise, why = self._monitor.rate(window, expected, self._experience.memory)
+        surprise, why = self._monitor.rate(window, expected)
         if was_stuck and frozen_before and surprise is not Surprise.FROZEN:
             surprise, why = Surprise.FROZEN, "a stuck sensor has come back"  # This step began on a false reading.
         outcome = self._outcome(window)
