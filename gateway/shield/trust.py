@@ -1,0 +1,106 @@
+"""Where the plant has been. No fit can see a cliff beyond its samples, so a roll-out must stay near them."""
+
+import math
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from gateway.shield.compiled import inlined
+from gateway.shield.constants import TRUST_RADIUS
+from gateway.shield.memory import Samples, situations
+from gateway.shield.spec import Floats, PlantBackup, ShieldSpec
+
+_WIDEST_BALL = 3.0
+_DIAGONALS_UP_TO = 4
+
+
+class Ground(NamedTuple):
+    """Lengths are in radii."""
+
+    landmarks: Floats
+    """Situations that have been seen. The first `steered` count for the backup's steps."""
+    steered: int
+    scales: Floats
+    """By signal: one over its radius."""
+    fence: Floats
+    """A convex hull, roughly: directions, each followed by the lowest and highest value seen along it."""
+    ball: float
+    """How far a landmark's trust reaches. In many dimensions all points are far apart, so there it is more than 1."""
+
+    @classmethod
+    def blank(cls) -> "Ground":
+        return cls(np.zeros((0, 0)), 0, np.zeros(0), np.zeros((0, 0)), 1.0)
+
+    @classmethod
+    def survey(cls, spec: ShieldSpec, samples: Samples, witnesses: int, since: float) -> "Ground":
+        """On or beyond each side of the fence lie `witnesses` samples from after the time `since`."""
+        sensors = len(spec.sensors)
+        # An env's action is no place that the plant is in: any of them can be tried anywhere.
+        size = sensors if spec.absolute_actions else len(spec.signals)
+        steps = np.median(np.abs(samples.windows[:, -1, :-1] - samples.windows[:, -2, :-1]), axis=0)
+        steps[sensors:] = [each.max_step for each in spec.actuators]
+        spans = np.array([each.high - each.low for each in spec.signals])
+        # A radius smaller than one step would keep the safe area from ever growing.
+        radii = np.maximum(TRUST_RADIUS * spans, 1.5 * steps)[:size]
+        points = situations(samples.windows, sensors)[:, :size] / radii
+        landmarks = _thinned(points)
+        own = _thinned(points[samples.by_plant]) if isinstance(spec.backup, PlantBackup) else None
+        return cls(
+            landmarks if own is None else np.concatenate((own, landmarks)),
+            len(landmarks if own is None else own),
+            1 / radii,
+            _fence(points[samples.times > since], witnesses),
+            min(max(size / 2, 1.0), _WIDEST_BALL),
+        )
+
+
+@inlined
+def beyond(ground: Ground, path: Floats, row: int, sensors: int, scratch: Floats) -> float:
+    """How far the step into `row` lies outside all that has been seen. Leaves its situation in `scratch`."""
+    size, furthest = len(ground.scales), 0.0
+    for i in range(size):
+        scratch[i] = path[row - (i < sensors), i] * ground.scales[i]
+    for side in range(len(ground.fence)):
+        along = 0.0
+        for i in range(size):
+            along += ground.fence[side, i] * scratch[i]
+        if along != along:
+            return math.inf
+        furthest = max(furthest, ground.fence[side, size] - along, along - ground.fence[side, size + 1])
+    return furthest
+
+
+@inlined
+def landmark_near(ground: Ground, situation: Floats, steered: bool, slack: float, hint: int) -> int:
+    """A landmark within `slack` balls, or -1. Searches outwards from the landmark `hint`."""
+    size, count = len(ground.scales), ground.steered if steered else len(ground.landmarks)
+    reach = (slack * ground.ball) ** 2
+    for turn in range(2 * count):
+        landmark = min(hint, count - 1) + ((turn + 1) >> 1 if turn & 1 else -(turn >> 1))
+        if 0 <= landmark < count:
+            distance = 0.0
+            for i in range(size):
+                distance += (situation[i] - ground.landmarks[landmark, i]) ** 2
+            if distance <= reach:
+                return landmark
+    return -1
+
+
+def _fence(points: Floats, witnesses: int) -> Floats:
+    size, witnesses = points.shape[1], min(witnesses, 1 + len(points) // 4)
+    axes = np.eye(size)
+    directions = [axes, np.linalg.eigh(np.atleast_2d(np.cov(points.T, bias=True)))[1].T]
+    if size <= _DIAGONALS_UP_TO:
+        directions += [[(a + b) / math.sqrt(2), (a - b) / math.sqrt(2)] for a, b in combinations(axes, 2)]
+    sides = np.concatenate(directions)
+    along = np.partition(sides @ points.T, (witnesses - 1, -witnesses))
+    return np.column_stack((sides, along[:, witnesses - 1], along[:, -witnesses]))
+
+
+def _thinned(points: Floats) -> Floats:
+    """One point for each cell of a quarter radius, sorted so that neighbours tend to stand together."""
+    cells = np.floor(4 * points)
+    order = np.lexsort(cells.T)
+    first = np.diff(cells[order], axis=0, prepend=math.nan).any(axis=1)
+    return np.ascontiguousarray(points[order[first]])
