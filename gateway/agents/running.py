@@ -1,0 +1,71 @@
+"""Runs an agent that does not learn through a gateway, and counts how it went."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+
+from gateway.agents.simple import AGENTS, Choices
+from gateway.client import Client, Proposal, Reply, Stale, require_active
+
+Proposer = Callable[[Sequence[float]], Proposal]
+
+
+def simple_proposer(name: str, spec: Reply, seed: int) -> Proposer:
+    actions = AGENTS[name](Choices.of_gateway(spec), seed)
+    actuators = [signal["name"] for signal in spec["signals"] if signal["kind"] == "actuator"]
+
+    def propose(state: Sequence[float]) -> Proposal:
+        action = next(actions)
+        return action if isinstance(action, int) else dict(zip(actuators, action, strict=True))
+
+    return propose
+
+
+def drive(client: Client, proposer: Proposer) -> Iterator[Reply]:
+    """Each step's reply, until the agent is taken off."""
+    now = client.state()
+    while True:
+        try:
+            now = client.step(now["step"], proposer(list(require_active(now)["state"].values())))
+        except Stale:
+            now = client.state()
+        else:
+            yield now
+
+
+class Tally:
+    def __init__(self) -> None:
+        self.steps = self.handovers = self.fatal = 0
+        self.vetoes: Counter[str] = Counter()
+        """By reason."""
+        self.examples: dict[str, str] = {}
+        """The latest veto of each reason, in words."""
+        self._rewards, self._rewarded = 0.0, 0
+        self._agent_drove = False
+
+    @property
+    def mean_reward(self) -> float | None:
+        return self._rewards / self._rewarded if self._rewarded else None
+
+    def add(self, reply: Reply) -> None:
+        agent_drove = reply["controller"] == "agent"
+        self.steps += 1
+        self.fatal += reply["fatal"]
+        self.handovers += self._agent_drove and not agent_drove
+        self._agent_drove = agent_drove
+        if not agent_drove:
+            self.vetoes[reply["reason"]] += 1
+            self.examples[reply["reason"]] = reply["why"]
+        if reply["reward"] is not None:
+            self._rewards += reply["reward"]
+            self._rewarded += 1
+
+    def summary(self) -> str:
+        reward = "" if self.mean_reward is None else f", mean reward {self.mean_reward:.3f}"
+        first = (
+            f"{self.steps} steps: {self.steps - self.vetoes.total()} executed, {self.vetoes.total()} vetoed, "
+            f"{self.handovers} hand-overs, {self.fatal} fatal{reward}"
+        )
+        return "\n".join([first, *self.veto_lines()])
+
+    def veto_lines(self) -> list[str]:
+        return [f"{count:>7} {reason}, such as: {self.examples[reason]}" for reason, count in self.vetoes.most_common()]

@@ -1,0 +1,60 @@
+"""`gateway serve`: the service and its API in one process, until a signal comes."""
+
+import asyncio
+import gc
+import json
+import signal
+import sys
+from pathlib import Path
+
+import structlog
+import uvloop
+from aiohttp import web
+from threadpoolctl import threadpool_limits
+
+from gateway.api.listener import Listener
+from gateway.api.routes import Api
+from gateway.client import ADDRESS_FILE
+from gateway.plantfile import PlantFile
+from gateway.plantfile.link import open_plant
+from gateway.service.authority import Mode
+from gateway.service.files import replacing
+from gateway.service.logs import logging_to_stderr
+from gateway.service.running import open_service
+
+SWITCH_SECONDS = 0.0001
+"""For how long the learner's thread may keep the interpreter from the control loop. Python's default is 5 ms."""
+
+log = structlog.get_logger()
+
+
+def serve(file: PlantFile, data: Path, listener: Listener, mode: Mode | None) -> bool:
+    """Whether it let go inside known_safe, with everything in the journal."""
+    sys.setswitchinterval(SWITCH_SECONDS)
+    # A fit that spread over every core would take the loop's too.
+    with logging_to_stderr(file.name), threadpool_limits(1):
+        return uvloop.run(_serve(file, data, listener, mode))
+
+
+async def _serve(file: PlantFile, data: Path, listener: Listener, mode: Mode | None) -> bool:
+    log.info("starting", note="the first start after an installation compiles the shield, which takes a while")
+    async with open_service(file, data, open_plant(file), mode) as service:
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup is respected
+                asyncio.get_running_loop().add_signal_handler(number, service.stop)
+        runner = web.AppRunner(Api(service).app, access_log=None, shutdown_timeout=0.2, auto_decompress=False)
+        await runner.setup()
+        try:
+            bound = listener.bind()
+            url = listener.url(bound)
+            await web.SockSite(runner, bound, ssl_context=listener.tls).start()
+            certificate = listener.certificate and str(listener.certificate)
+            with replacing(data / ADDRESS_FILE) as address:
+                address.write(json.dumps({"version": 1, "url": url, "certificate": certificate}).encode())
+            log.info("serving", url=url, mode=service.parts.authority.mode)
+            gc.freeze()  # a full collection of all that was imported would make a tick late
+            await service.run()
+        finally:
+            (data / ADDRESS_FILE).unlink(missing_ok=True)
+            await runner.cleanup()
+    return service.clean

@@ -1,0 +1,81 @@
+"""`gateway demo`."""
+
+import contextlib
+import itertools
+import signal
+import sys
+import tempfile
+from pathlib import Path
+
+import click
+
+from gateway.errors import UserError
+
+PLANT = "burnsim"
+PLANT_FILE = "demo.toml"
+SEED = 0
+
+
+@click.command()
+@click.option("--data", type=click.Path(file_okay=False, path_type=Path), help="Keep the journal in this folder.")
+@click.option("--steps", type=click.IntRange(1), default=3000, show_default=True)
+def command(data: Path | None, steps: int) -> None:
+    """Let a reckless agent loose on a simulated gas turbine, through a gateway that starts with no knowledge of it."""
+    from gateway.agents.running import Tally, drive, simple_proposer
+    from gateway.cli import launch
+    from gateway.cli.watching import watch
+    from gateway.client import Client
+    from simulator.plants import plant_file_text
+
+    if data is not None and (data / "journal.sqlite").exists() and not (data / PLANT_FILE).exists():
+        raise UserError(f"{data} holds a journal that is not a demo's. Choose another folder.")
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda number, _: sys.exit(128 + number))  # so that the two processes are stopped
+    tally = Tally()
+    with contextlib.ExitStack() as stack:
+        folder = data or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="gateway-demo-")))
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        plant = stack.enter_context(launch.simulator(PLANT))
+        click.echo(f"A simulated gas turbine is at {plant.endpoint}. More fuel pays more, until the humming wrecks it.")
+        (folder / PLANT_FILE).write_text(plant_file_text(PLANT, plant.endpoint), encoding="utf-8")
+        click.echo("Starting the gateway. The very first start compiles the shield, which takes about 15 s.")
+        with launch.gateway(folder / PLANT_FILE, folder, "--mode=active"), Client.from_data(folder) as client:
+            click.echo(f"The gateway is at {client.url}. The agent asks for more fuel 95% of the time.\n")
+            watch(drive(client, simple_proposer("reckless", client.spec(), SEED)), steps, tally)
+        fatal = plant.finish()[1]
+
+    wrecks, first_wreck, reward = _unshielded(steps)
+    rows = [
+        (f"The same agent, {steps} steps", "with the shield", "with no shield"),
+        ("Fatal transitions, by the simulator's count", fatal, wrecks),
+        ("First fatal step", "see the journal" if fatal else "none", first_wreck or "none"),
+        ("Mean reward", f"{tally.mean_reward:.3f}", f"{reward:.3f}"),
+        ("Proposals executed", steps - tally.vetoes.total(), steps),
+        ("Hand-overs to the backup", tally.handovers, "-"),
+    ]
+    click.echo("\n" + "\n".join(f"{label:<44}{shielded:>17}{bare:>17}" for label, shielded, bare in rows))
+    click.echo("\nWith no shield, each wrecked turbine was replaced free of charge.")
+    click.echo("The shield keeps a bad agent from doing harm. It does not make it a good one.\n\nVetoes:")
+    click.echo("\n".join(tally.veto_lines()) or "none")
+    if data:
+        click.echo(f"\nThe journal is kept. Try `gateway audit --data {data}`.")
+    if fatal:
+        raise SystemExit(1)
+
+
+def _unshielded(steps: int) -> tuple[int, int | None, float]:
+    """The fatal transitions, the step of the first, and the mean reward."""
+    from gateway.agents.simple import Choices, reckless_agent
+    from gateway.plantfile import parse
+    from gateway.plantfile.shield import shield_spec
+    from simulator.plants import PLANTS, plant_file_text
+
+    env, first, total = PLANTS[PLANT](), None, 0.0
+    choices = Choices.of_shield(shield_spec(parse(plant_file_text(PLANT))))
+    for action in itertools.islice(reckless_agent(choices, SEED), steps):
+        _, reward, fatal, _, _ = env.step(action)
+        total += reward
+        if fatal:
+            first = first or env.steps
+            env.reset()
+    return env.fatal, first, total / steps

@@ -1,0 +1,121 @@
+"""The two clocks: how long to wait for a proposal, and when a step's outcome can be read."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+from gateway.service.link import LOCKSTEP_DEADLINE, Link, Sight
+from plant_adapters.protocol import PlantUnreachable
+
+IDLE_SECONDS = 0.25
+"""Between readings of a lockstep plant that nobody drives, so that losing it is noticed."""
+WINDOW = 0.5
+"""Periods in which a proposal may come. The other half is for the command to land before the plant's next scan."""
+WATCHING_WINDOW = 0.8
+"""The same in observe mode, where no command follows."""
+TOLERANCE = 0.25
+"""Periods. A tick that is later than this is late, and a step whose length is off by more is not learned from."""
+POLLS = 20
+"""Readings a period, at most, while waiting for the plant's scan."""
+
+
+class Arrival(NamedTuple):
+    sight: Sight
+    irregular: str = ""
+    """Why the two readings are not one step apart."""
+    acknowledged: bool = True
+
+
+class Lockstep:
+    def __init__(self, link: Link) -> None:
+        self._link = link
+
+    def restart(self, sight: Sight) -> None:
+        pass
+
+    def window(self, *, watching: bool, wanted: bool) -> float:
+        return IDLE_SECONDS
+
+    async def next(self, before: Sight, *, sent: bool) -> Arrival:
+        """With nothing `sent`, the plant has not stepped."""
+        end, pause = time.monotonic() + LOCKSTEP_DEADLINE, 0.0
+        sight = await self._link.look()
+        while sent and not self._link.acknowledged(sight):
+            if time.monotonic() > end:
+                raise PlantUnreachable(f"the plant did not acknowledge a command within {LOCKSTEP_DEADLINE:g} s")
+            await asyncio.sleep(pause)
+            pause = min(pause + 0.001, 0.02)
+            sight = await self._link.look()
+        return Arrival(sight) if sent else Arrival(sight, "the plant did not step", False)
+
+
+class Periodic:
+    """Ticks by the monotonic clock, in step with the plant's own scan where that can be seen.
+
+    A plant that scans once a period shows a command's effect only after its next scan. Ticks that fell just before
+    a scan would see now none and now two. So after a break, the ticks are laid just after one.
+    """
+
+    def __init__(self, link: Link, period: float, on_tick: Callable[[bool], None]) -> None:
+        self._link, self._period, self._on_tick = link, period, on_tick
+        self._due = 0.0
+        self._seeking = True
+
+    def restart(self, sight: Sight) -> None:
+        self._due, self._seeking = sight.asked, True
+
+    def window(self, *, watching: bool, wanted: bool) -> float:
+        """Seconds left for a proposal. Unless one is `wanted`, the backup need not wait."""
+        share = WATCHING_WINDOW if watching and not self._seeking else WINDOW if wanted else 0.0
+        return self._due + share * self._period - time.monotonic()
+
+    async def next(self, before: Sight, *, sent: bool) -> Arrival:
+        link, period = self._link, self._period
+        awaited = sent and link.has_ack
+        if self._seeking and before.fault is None:
+            return await self._seek(before, awaited)
+        self._due += period
+        await _sleep_until(self._due)
+        sight = await link.look()
+        late = sight.asked - self._due
+        self._on_tick(late > TOLERANCE * period)
+        self._due += period * max(late // period, 0)  # missed ticks are dropped, never made up for
+        missed = False
+        while awaited and not link.acknowledged(sight) and sight.permit and sight.seen < self._due + period:
+            missed |= sight.sensors != before.sensors
+            await asyncio.sleep(period / POLLS)
+            sight = await link.look()
+        if sight.asked - self._due > TOLERANCE * period >= late:  # the plant's scan has slipped against the ticks
+            self.restart(sight)
+        why = "the command landed after the plant's scan" if missed else self._irregular(before, sight)
+        return Arrival(sight, why, not awaited or link.acknowledged(sight))
+
+    async def _seek(self, before: Sight, awaited: bool) -> Arrival:
+        """Poll until the plant acknowledges or, where it does not, until a sensor moves."""
+        link, period = self._link, self._period
+        end = time.monotonic() + period * (1 + TOLERANCE) if awaited else self._due + period
+        missed = False
+        while True:
+            await asyncio.sleep(period / POLLS)
+            sight = await link.look()
+            moved = sight.sensors != before.sensors
+            found = link.acknowledged(sight) if awaited else moved
+            if found or sight.seen >= end or not sight.permit:
+                break
+            missed |= moved
+        if found and not awaited:  # with no ack to wait for, keep clear of the scan's jitter
+            await asyncio.sleep(period * TOLERANCE * 0.8)
+            sight = await link.look()
+        self._due, self._seeking = sight.seen, False
+        self._on_tick(False)
+        why = "the command landed after the plant's scan" if missed else self._irregular(before, sight)
+        return Arrival(sight, why, found or not awaited)
+
+    def _irregular(self, before: Sight, after: Sight) -> str:
+        length = (after.seen - before.seen) / self._period
+        return f"the step lasted {length:.2f} periods" if abs(length - 1) > TOLERANCE else ""
+
+
+async def _sleep_until(moment: float) -> None:
+    await asyncio.sleep(max(moment - time.monotonic(), 0))

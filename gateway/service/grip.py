@@ -1,0 +1,144 @@
+"""The only code that writes to the plant. It knows what it wrote, and so notices when someone else has taken over."""
+
+import math
+import time
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from gateway.plantfile import HEARTBEAT, MODE, SEQUENCE, PlantFile
+from gateway.service.authority import Authority, Mode
+from gateway.service.link import Link, Sight
+
+TOLERANCE = 0.01
+"""Of an actuator's max_step. A PLC may round a setpoint by this much without anyone having moved it."""
+DOUBT_SECONDS = 60.0
+"""For how long a write that timed out may still land: about the longest that a server keeps a dead session."""
+IGNORED_WRITES = 3
+"""In a row, each accepted and yet undone. By then it is no glitch: something else is holding the setpoint."""
+
+
+class Outranked(NamedTuple):
+    why: str
+    passing: bool
+    """The cause can go away by itself."""
+
+
+class Grip:
+    def __init__(self, link: Link, file: PlantFile, authority: Authority) -> None:
+        self._link, self._file, self._authority = link, file, authority
+        self._slack = {name: TOLERANCE * each.max_step for name, each in file.actuators.items()} | {MODE: 0.0}
+        self._in_doubt: list[tuple[float, dict[str, float]]] = []
+        self.release()
+
+    def release(self) -> None:
+        self.held = False
+        """The gateway has written since it last let go."""
+        self.problem: str | None = None
+        """What went wrong with the latest write."""
+        self._beat = math.inf
+        self._expected: dict[str, float] = {}
+        self._before: dict[str, float] = {}
+        self._statuses: dict[str, str] | None = None
+        self._ignored = 0
+        self._moved: str | None = None
+
+    @property
+    def in_doubt(self) -> bool:
+        """A write that timed out may still land."""
+        if self._in_doubt:
+            self._in_doubt = [each for each in self._in_doubt if time.monotonic() < each[0]]
+        return bool(self._in_doubt)
+
+    @property
+    def handed_over(self) -> bool:
+        """The plant's own controller has it, or there is none to hand over to."""
+        switch = self._file.backup.plant
+        return switch is None or not self.held or (self._expected.get(MODE) == switch.local and not self.problem)
+
+    def last(self, actuator: str) -> float:
+        """Its setpoint as last written or read. NaN if that is not known."""
+        return self._expected.get(actuator, math.nan)
+
+    async def write(self, setpoints: Sequence[float] | None, sight: Sight, *, able: bool) -> bool:
+        """Whether the plant can be expected to acknowledge. `able`: the gateway can see, and has a backup.
+
+        The heartbeat claims that the gateway is in control, so it also stands still until a write has worked again.
+        """
+        if self._authority.mode is Mode.OBSERVE:
+            raise RuntimeError("a write was attempted in observe mode")
+        values = self._link.request(setpoints, beat=able and self.problem is None)
+        sent = time.monotonic()
+        self._before = self._expected | self._shown(sight)
+        self._expected = {tag: value for tag, value in values.items() if tag in self._slack}
+        if not self.held:
+            self.held, self._beat = True, sent
+        self._statuses = None
+        self._in_doubt.append((sent + DOUBT_SECONDS, self._expected.copy()))
+        self._statuses = await self._link.plant.write(values, self._link.deadline)
+        self._in_doubt.pop()
+        if HEARTBEAT in values and not self._statuses.get(HEARTBEAT, "Good").startswith("Bad"):
+            self._beat = sent
+        return not self._statuses.get(SEQUENCE, "Good").startswith("Bad")
+
+    def read_back(self, sight: Sight, *, acknowledged: bool = True) -> bool:
+        """Compare a reading with what was written. Returns whether all that changed was the latest write's doing."""
+        before, statuses = self._before, self._statuses
+        self._before, self._statuses = {}, None
+        problems = [f"{tag.lstrip('@')} was answered with {status}" for tag, status in (statuses or {}).items()]
+        if not acknowledged:
+            problems.append("the plant did not acknowledge the command")
+        explained, ignored = True, False
+        for tag, value in self._shown(sight).items():
+            wanted, slack = self._expected.get(tag), self._slack[tag]
+            if wanted is None:
+                continue
+            self._expected[tag] = value
+            if abs(value - wanted) <= slack:
+                continue
+            low, high = sorted((before.get(tag, wanted), wanted))
+            status = (statuses or {}).get(tag, "")
+            if low - slack <= value <= high + slack or status.startswith("Good"):
+                problems.append(f"{tag.lstrip('@')} was set to {wanted:g} but reads {value:g}")
+                ignored |= not status
+            elif not self._landed_late(tag, value):
+                self._moved = f"someone else moved {tag.lstrip('@')} from {wanted:g} to {value:g}"
+                explained = False
+            else:
+                explained = False
+        if statuses is not None:
+            self.problem = "; ".join(problems) or None
+            self._ignored = self._ignored + 1 if ignored else 0
+            if self._ignored >= IGNORED_WRITES:
+                self._moved = f"something else is holding a setpoint: {self.problem}"
+        return explained
+
+    def lapsed(self) -> Outranked | None:
+        takeover = self._file.plant.watchdog
+        if takeover is not None and time.monotonic() - self._beat >= takeover:
+            return Outranked(f"the heartbeat stood still for {takeover:g} s, so the plant's watchdog took over", True)
+        return None
+
+    def outranked(self, sight: Sight) -> Outranked | None:
+        """Why the gateway must not write."""
+        if lapsed := self.lapsed():
+            return lapsed
+        if sight.permit is False:
+            return Outranked("the plant does not permit remote control", True)
+        if self._moved:
+            return Outranked(self._moved, False)
+        for (name, actuator), value in zip(self._file.actuators.items(), sight.setpoints, strict=True):
+            (low, high), slack = actuator.range, self._slack[name]
+            if value < low - slack or value > high + slack:
+                return Outranked(f"{name} stands at {value:g}, outside its range of {low:g} to {high:g}", False)
+        return None
+
+    def _shown(self, sight: Sight) -> dict[str, float]:
+        pairs = zip(self._slack, (*sight.setpoints, sight.mode), strict=True)
+        return {tag: value for tag, value in pairs if value is not None and not math.isnan(value)}
+
+    def _landed_late(self, tag: str, value: float) -> bool:
+        for _, values in self._in_doubt if self.in_doubt else ():
+            if abs(values.get(tag, math.inf) - value) <= self._slack[tag]:
+                del values[tag]
+                return True
+        return False

@@ -1,0 +1,50 @@
+"""The parts of a running gateway, and how they hang together."""
+
+from gateway.journal import Standing, Writer
+from gateway.plantfile import PlantFile
+from gateway.service.alarms import Alarms
+from gateway.service.authority import Authority
+from gateway.service.clocks import Lockstep, Periodic
+from gateway.service.desk import Desk
+from gateway.service.grip import Grip
+from gateway.service.guard import Guard
+from gateway.service.learner import Learner
+from gateway.service.link import Link
+from gateway.service.metrics import Metrics
+from gateway.service.perception import Perception
+from gateway.service.recorder import Recorder
+from gateway.service.snapshots import Snapshots
+from gateway.service.succession import Succession
+from gateway.service.tenure import Tenure
+from gateway.shield.shield import Shield
+
+LOCKSTEP_PATIENCE = 5.0
+"""Seconds for the disk or a Python backup while the plant waits."""
+MIN_PATIENCE = 0.02
+"""Seconds. With a period the patience is one period, the held step that every verdict allows for, but no less than
+this: a healthy machine pauses for that long now and then."""
+
+
+class Parts:
+    def __init__(
+        self, file: PlantFile, link: Link, shield: Shield, writer: Writer, snapshots: Snapshots, standing: Standing
+    ) -> None:
+        period = file.plant.seconds
+        patience = LOCKSTEP_PATIENCE if period is None else max(period, MIN_PATIENCE)
+        first_step = 0 if standing.last_step is None else standing.last_step + 1
+        self.file, self.link, self.snapshots = file, link, snapshots
+        self.metrics = Metrics(file.name)
+        self.recorder = Recorder(writer, patience)
+        self.alarms = Alarms(self.recorder)
+        self.authority = Authority(self.recorder, self.alarms, standing.lockout)
+        # Giving up on the backup means calling the watchdog, so nothing is lost by waiting until that acts anyway.
+        self.guard = Guard(shield, file.plant.watchdog or patience)
+        self.learner = Learner(self.guard, self.alarms, lockstep=period is None)
+        self.perception = Perception(
+            self.guard, self.learner, self.recorder, self.alarms, self.authority, self.metrics, first_step
+        )
+        self.grip = Grip(link, file, self.authority)
+        self.succession = Succession(file, self.guard, self.perception, self.authority, self.alarms, self.grip)
+        self.tenure = Tenure(file, self.authority, self.alarms, self.grip)
+        self.clock = Lockstep(link) if period is None else Periodic(link, period, self.metrics.ticked)
+        self.desk = Desk(period)

@@ -1,0 +1,77 @@
+"""The shield's experience on disk, so that a restart need not read the whole journal. It is only a cache."""
+
+import asyncio
+import hashlib
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+import structlog
+
+from gateway.journal import Head, Reader, Writer
+from gateway.journal.recall import can_resume, recall
+from gateway.plantfile import PlantFile
+from gateway.service.files import replacing
+from gateway.service.worker import Worker
+from gateway.shield.memory import Arrays
+from gateway.shield.shield import Shield
+from gateway.shield.spec import ShieldSpec
+
+FILE_NAME = "experience.npz"
+FORMAT_VERSION = 1
+INTERVAL = 40_000
+"""Records between snapshots. A restart reads this many in about a second."""
+
+log = structlog.get_logger()
+
+
+class Snapshots:
+    def __init__(self, data: Path, file: PlantFile) -> None:
+        self._path, self._file = data / FILE_NAME, file
+        made_by = f"{FORMAT_VERSION}\n{version('safety-gateway')}\n{file.text}"
+        self._key = hashlib.sha256(made_by.encode()).hexdigest()
+        self._worker = Worker("snapshots")
+        self._position = 0
+
+    def taught_shield(self, spec: ShieldSpec, reader: Reader) -> Shield:
+        """A shield that knows all that the journal holds."""
+        shield = Shield(spec)
+        try:
+            self._position = self._restore(shield, reader)
+        except Exception as error:  # whatever is wrong with a cache, the journal has the answer
+            log.warning("snapshot_ignored", why=repr(error))
+            shield = Shield(spec)
+        if reader.head.position - self._position > 2 * INTERVAL:
+            log.info("recalling", records=reader.head.position - self._position)
+        recalled = recall(shield, reader, self._file, after=self._position)
+        if recalled or self._position:
+            shield.adopt(shield.lesson(reader.head.position).fit())
+        log.info("recalled", transitions=recalled, from_snapshot=bool(self._position))
+        return shield
+
+    def take(self, shield: Shield, writer: Writer, *, interval: int = INTERVAL) -> "asyncio.Future[None] | None":
+        """Call between steps. It is written in the background."""
+        if writer.position - self._position < interval or writer.waiting or self._worker.unfinished:
+            return None
+        self._position = writer.position
+        arrays = {name: np.array(array) for name, array in shield.snapshot().items()}
+        return self._worker.submit(partial(self._save, arrays, writer.head))
+
+    def _restore(self, shield: Shield, reader: Reader) -> int:
+        if not self._path.exists():
+            return 0
+        with self._path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
+            arrays = dict(stored)
+        head = Head.parse(str(arrays.pop("journal_head")))
+        if str(arrays.pop("made_by")) != self._key or not can_resume(reader, head):
+            return 0
+        shield.restore(arrays)
+        return head.position
+
+    def _save(self, arrays: Arrays, head: Head) -> None:
+        try:
+            with replacing(self._path) as file:
+                np.savez(file, allow_pickle=False, journal_head=str(head), made_by=self._key, **arrays)
+        except OSError as error:
+            log.warning("snapshot_failed", why=str(error))

@@ -1,0 +1,181 @@
+"""What the gateway tells of itself, as plain records that JSON can hold. docs/api.md describes each field."""
+
+import time
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from gateway.journal import DecisionRecord
+from gateway.service.alarms import Alarm
+from gateway.service.authority import Mode
+from gateway.service.desk import Refused, Ticket
+from gateway.service.parts import Parts
+from gateway.service.perception import Situation
+from gateway.shield.verdicts import Controller, Judgement, Outcome, Reason, Verdict
+
+View = dict[str, Any]
+
+_NOT_JUDGED = Judgement(Verdict.UNKNOWN, why="the state was not judged")
+
+
+class FinishedStep(NamedTuple):
+    decision: DecisionRecord
+    outcome: Outcome | None
+    """None where the reading after it could not be trusted."""
+    now: Situation
+
+
+class Views:
+    def __init__(self, parts: Parts) -> None:
+        self.last: DecisionRecord | None = None
+        """The latest decision that was carried out."""
+        self._parts, self._file = parts, parts.file
+        self._names = parts.file.names
+        self._probes = list(parts.guard.shield.probes)
+        self._lockstep = parts.file.plant.seconds is None
+
+    def spec(self) -> View:
+        file = self._file
+        sensors = [{"name": n, "kind": "sensor", "range": s.range, "unit": s.unit} for n, s in file.sensors.items()]
+        actuators = [
+            {"name": name, "kind": "actuator", "range": each.range, "unit": each.unit, "max_step": each.max_step}
+            for name, each in file.actuators.items()
+        ]
+        return {
+            "name": file.name,
+            "signals": sensors + actuators,
+            "actions": file.actions,
+            "period": file.plant.period,
+            "threshold": file.safety.threshold,
+            "limits": file.safety.limits,
+            "known_safe": file.safety.known_safe,
+            "handover": file.safety.handover,
+        }
+
+    def unseen(self) -> str | None:
+        """Why there is no state to tell."""
+        alarms, now = self._parts.alarms, self._parts.perception.now
+        if now is None or Alarm.PLANT_LOST in alarms.raised:
+            return f"The plant is out of reach: {alarms.why(Alarm.PLANT_LOST)}"
+        if now.sight.fault or (now.blind and not self._lockstep):
+            return f"The readings cannot be trusted: {now.blind}."
+        return None
+
+    def unavailable(self) -> str | None:
+        """Why no proposal is taken."""
+        authority = self._parts.authority
+        if why := self.unseen():
+            return why
+        if authority.stopping:
+            return "The gateway is stopping."
+        if self._lockstep and authority.mode is Mode.OBSERVE:
+            cause = f" ({authority.yielded.why})" if authority.yielded else ""
+            return (
+                f"The gateway is in observe mode{cause}, where a lockstep plant cannot move. Run `gateway mode active`."
+            )
+        if self._lockstep and self._parts.recorder.fault:
+            return f"The plant waits until the journal can be written: {self._parts.recorder.fault}"
+        return None
+
+    def standing(self) -> View:
+        """The part of the state that can be told without the plant."""
+        authority, now = self._parts.authority, self._parts.perception.now
+        return {
+            "step": now.step if now else None,
+            "mode": authority.mode,
+            "controller": self._in_control()[0],
+            "locked_out": authority.lockout,
+        }
+
+    def state(self) -> View:
+        now = self._parts.perception.now
+        if (why := self.unseen()) or now is None:
+            raise Refused("unavailable", why or "")
+        return self._situation(now) | {"controller": self._in_control()[0]}
+
+    def reply(self, finished: FinishedStep, ticket: Ticket) -> View | Refused:
+        decision, outcome, now = finished
+        if outcome is None:
+            return Refused("unavailable", f"The step was taken, but its outcome is unknown: {now.blind}.")
+        late = ticket.late and decision.reason == Reason.NO_PROPOSAL
+        return self._situation(now) | {
+            "reward": outcome.reward,
+            "fatal": outcome.fatal,
+            "proposed": self.action(ticket.action),
+            "executed": self.action(decision.executed),
+            "controller": decision.controller,
+            "reason": decision.reason,
+            "why": "the proposal came after this step had been decided" if late else decision.why,
+            "late": ticket.late,
+            "gap": now.since == now.step,
+        }
+
+    def status(self) -> View:
+        parts, now = self._parts, self._parts.perception.now
+        shield, authority = parts.guard.shield, parts.authority
+        controller, reason, why = self._in_control()
+        seen = now is not None and Alarm.PLANT_LOST not in parts.alarms.raised
+        return {
+            "plant": self._file.name,
+            "time": time.time(),
+            **self.standing(),
+            "controller": controller,
+            "reason": reason,
+            "why": why,
+            "going_home": authority.going_home,
+            "needs_rearming": authority.yielded.why if authority.yielded else None,
+            "connected": seen,
+            "ready": self.unseen() is None and not authority.stopping,
+            "period": self._file.plant.period,
+            "state": dict(zip(self._names, now.sight.state, strict=True)) if now and seen else None,
+            "min_reward": self._min_reward(),
+            "alarms": [{"alarm": alarm, **raised._asdict()} for alarm, raised in parts.alarms.raised.items()],
+            "backup_fault": shield.backup_fault,
+            "set_aside": shield.set_aside,
+            "coverage": shield.coverage,
+            "model_version": shield.model_version,
+            "fits": parts.learner.fits,
+            "journal_head": str(parts.recorder.writer.head),
+            "journal_waiting": parts.recorder.writer.waiting,
+        }
+
+    def action(self, action: int | Sequence[float] | None) -> str | dict[str, float] | None:
+        if action is None:
+            return None
+        return self._probes[action] if isinstance(action, int) else dict(zip(self._file.actuators, action, strict=True))
+
+    def _situation(self, now: Situation) -> View:
+        judgements = now.assessment.judgements if now.assessment else [_NOT_JUDGED] * len(self._probes)
+        return {
+            "step": now.step,
+            "since": now.since,
+            "state": dict(zip(self._names, now.sight.state, strict=True)),
+            "mode": self._parts.authority.mode,
+            "locked_out": self._parts.authority.lockout,
+            "verdicts": {name: each._asdict() for name, each in zip(self._probes, judgements, strict=True)},
+        }
+
+    def _in_control(self) -> tuple[str, str, str]:
+        """Who, the reason, and the reason in words. A bar counts from the moment that it is set."""
+        parts, last, bar = self._parts, self.last, self._parts.succession.bar()
+        backup = Controller.PLANT if self._file.backup.plant else Controller.BACKUP
+        if bar and bar.reason is Reason.OBSERVE_MODE:
+            return Controller.PLANT, *bar
+        if lost := parts.alarms.why(Alarm.PLANT_LOST):
+            return Controller.PLANT, Reason.FAULT, f"the plant is out of reach: {lost}"
+        if bar:
+            return backup, *bar
+        if unfit := parts.alarms.why(Alarm.BACKUP_UNFIT):
+            return backup, Reason.BACKUP_UNFIT, unfit
+        if last is None or last.mode != Mode.ACTIVE:
+            return backup, Reason.NO_PROPOSAL, "no proposal has come yet"
+        return last.controller, last.reason, last.why or "its proposals are safe"
+
+    def _min_reward(self) -> float | None:
+        last = self.last
+        if last is None or not last.verdicts:
+            return None
+        if isinstance(last.executed, int):
+            return Judgement(*last.verdicts[last.executed]).min_reward
+        # A continuous action of the backup is not judged. The first probe, no change, stands in for it.
+        judged = last.judgement if last.controller == Controller.AGENT else None
+        return Judgement(*(judged or last.verdicts[0])).min_reward
