@@ -10,6 +10,7 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from gateway.agents.checkpoint import write_whole
 from gateway.errors import UserError
 from gateway.shield.spec import Floats
 
@@ -126,16 +127,20 @@ class Policy:
                     )
 
     def save(self, path: Path) -> None:
-        """Whatever interrupts this, `path` holds either its old content or the whole policy."""
-        draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
-        try:
-            with draft.open("w", encoding="utf-8") as stream:
-                stream.write(self.file.model_dump_json() + "\n")
-                stream.flush()
-                os.fsync(stream.fileno())
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+        write_whole(path, self.file.model_dump_json() + "\n")
+
+
+def check_destination(path: Path) -> None:
+    """Fail before the training and not after it, and never write a policy over a journal or a plant file."""
+    if not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
+        raise UserError(f"Cannot write {path}: {path.parent} is not a folder that you can write to.")
+    if path.exists():
+        start = b""
+        if path.is_file():
+            with path.open("rb") as stream:
+                start = stream.read(200) or FORMAT.encode()
+        if FORMAT.encode() not in start:
+            raise UserError(f"{path} exists and is not a policy. Choose another name, or remove it first.")
 
 
 def load_policy(path: str | Path) -> Policy:

@@ -1,0 +1,78 @@
+"""`gateway explore`"""
+
+import itertools
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+PLACE_FILE = "explore.json"
+SAVE_INTERVAL = 200
+
+
+@click.command("explore")
+@click.option("--data", required=True, type=click.Path(path_type=Path), help="The gateway's data folder.")
+@click.option("--url", help="The gateway's address, if not the one in the data folder.")
+@click.option(
+    "--planner",
+    type=click.Choice(["graph", "rl"]),
+    default="rl",
+    show_default=True,
+    help="How to find the way to what is left. graph assumes a plant without noise.",
+)
+@click.option("--steps", type=click.IntRange(min=1), help="Stop after this many. [default: when nothing is left]")
+@click.option("--seed", type=int, default=0, show_default=True)
+def command(data: Path, url: str | None, planner: str, steps: int | None, seed: int) -> None:
+    """Try every safe action, level by level, through the running gateway.
+
+    Stop it at any time. It goes on from the journal when it is run again.
+    """
+    from gateway.client import Client
+
+    with Client.from_options(data, url) as client:
+        client.active_state()
+
+        from gateway.agents.checkpoint import Checkpoint
+        from gateway.agents.driving import explore
+        from gateway.agents.explorer import Explorer, Place, resolutions
+        from gateway.agents.history import read_steps
+        from gateway.agents.planners import PLANNERS
+        from gateway.agents.problem import Problem
+        from gateway.cli.progress import progress
+        from gateway.cli.rules import rules_of
+        from gateway.errors import UserError
+        from gateway.journal.meaning import outline
+        from gateway.shield.spec import RuleBackup
+
+        plant, history = read_steps(data)
+        spec = outline(plant.text)
+        problem = Problem.of(plant.name, spec)
+        served = client.spec()
+        signals, actions = [each["name"] for each in served["signals"]], list(served["actions"] or ())
+        if (signals, actions) != (problem.names, list(problem.actions)):
+            raise UserError(f"The gateway at {client.url} serves another plant than the journal in {data} describes.")
+        rules = rules_of(replace(spec, backup=RuleBackup(plant.backup.rule)) if plant.backup.rule else spec)
+        explorer = Explorer(problem, PLANNERS[planner], rules, resolutions(problem), seed)
+        saved = Checkpoint(data / PLACE_FILE, plant.text.encode())
+        explorer.resume(history, Place(*saved.get("place")) if saved.get("place") else None)
+
+        def standing() -> str:
+            atlas = explorer.atlas
+            return (
+                f"stage {explorer.stage + 1} of {explorer.stages}, level {explorer.level}, "
+                f"{atlas.explored:,} actions tried in {len(atlas):,} cells"
+            )
+
+        taken = fatal = 0
+        try:
+            with progress() as report:
+                for taken, reply in enumerate(itertools.islice(explore(client, explorer), steps), 1):
+                    fatal += reply["fatal"]
+                    report(steps and taken / steps, f"{taken:,} steps: {standing()}")
+                    if taken % SAVE_INTERVAL == 0:
+                        saved.put("place", explorer.place)
+        finally:
+            saved.put("place", explorer.place)
+            click.echo(f"Explored for {taken:,} steps, {fatal} of them fatal: {standing()}.")
+    left = "Run it again to go on" if taken == steps else "No safe action is left to try"
+    click.echo(f"{left}. `gateway train dp --data {data} --out policy.json` learns from the journal.")

@@ -1,0 +1,1 @@
+"""The experiments of the two papers that the gateway is built on."""

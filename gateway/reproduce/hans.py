@@ -1,0 +1,133 @@
+"""The experiments of Hans et al., "Safe Exploration for Reinforcement Learning", section 4, on a plant passed in."""
+
+import contextlib
+import itertools
+import random
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Literal, NamedTuple
+
+from gateway.agents.backup import train_backup
+from gateway.agents.dp import train_dp
+from gateway.agents.driving import explore
+from gateway.agents.explorer import Explorer, resolutions
+from gateway.agents.nfq import train_nfq
+from gateway.agents.planners import PLANNERS
+from gateway.agents.problem import Problem, Rules
+from gateway.agents.samples import Step, gather
+from gateway.errors import UserError
+from gateway.reproduce.rig import Rig
+from gateway.reproduce.truth import MakePlant, Reachable, Simulated, mean_reward
+from gateway.shield.spec import FunctionBackup, ShieldSpec
+
+Estimator = Literal["rollout", "local-quadratic"]
+ESTIMATORS: dict[Estimator, str] = {"local-quadratic": "the paper's", "rollout": "ours"}
+TEACHER_STEPS = 324
+MOST_STEPS = 100_000
+
+
+class Setup(NamedTuple):
+    spec: ShieldSpec
+    make: MakePlant
+    rules_of: Callable[[ShieldSpec], Rules]
+
+
+class Experiment(NamedTuple):
+    name: str
+    planner: str
+    rounded: bool
+    learned_backup: bool
+    paper: tuple[float, float]
+    """Its Table 1: dynamic programming, and Neural Fitted Q-Iteration."""
+
+
+EXPERIMENTS = (
+    Experiment("graph planner, given backup", "graph", rounded=True, learned_backup=False, paper=(1.164, 1.166)),
+    Experiment("RL planner, learned backup", "rl", rounded=False, learned_backup=True, paper=(1.132, 1.166)),
+)
+PAPER_OPTIMUM = 1.166
+
+
+class Result(NamedTuple):
+    """Rewards are per step on the unrounded plant with no shield. None: it was fatal, or data was lacking."""
+
+    steps: int
+    fatal: int
+    coverage: float
+    """The share of the rounded plant's safely reachable states whose cell was visited."""
+    outline: list[tuple[float, float]]
+    """Each setpoint, with the highest reading that was visited there."""
+    dp: float | None = None
+    dp_where_explored: float | None = None
+    nfq: float | None = None
+    nfq_seconds: float = 0.0
+
+
+def run(
+    setup: Setup,
+    reachable: Reachable,
+    experiment: Experiment,
+    estimator: Estimator,
+    seed: int,
+    report: Callable[[str], None] = lambda text: None,
+    most_steps: int = MOST_STEPS,
+) -> Result:
+    # The paper's agent chooses among the safe actions in a critical state too.
+    spec = replace(setup.spec, estimator=estimator, handover="on_veto")
+    problem = Problem.of("simulated", spec)
+    lessons = teach(setup.make(), problem, setup.rules_of(spec), seed) if experiment.learned_backup else []
+    if lessons:
+        spec = replace(
+            spec, backup=FunctionBackup(train_backup(problem, gather(problem, lessons), setup.rules_of(spec)))
+        )
+
+    rig = Rig(spec, setup.make(rounded=experiment.rounded), seed)
+    finest = resolutions(problem)[-1:]  # 1/400 of the range, which is the paper's 1/50
+    explorer = Explorer(problem, PLANNERS[experiment.planner], setup.rules_of(spec), finest, seed)
+    with contextlib.suppress(
+        UserError
+    ):  # a lock-out ends the exploration, and its cause is in the count of fatal steps
+        for reply in itertools.islice(explore(rig, explorer), most_steps):
+            report(f"exploring level {explorer.level}, step {reply['step']:,}")
+
+    cells = {explorer.atlas.key(step.state) for step in rig.steps}
+    coverage = sum(explorer.atlas.key(state) in cells for state in reachable.states) / len(reachable.states)
+    outline = dict(sorted((step.state[-1], step.state[0]) for step in rig.steps))
+    result = Result(len(rig.steps), rig.plant.fatal, coverage, list(outline.items()))
+    try:
+        samples = gather(problem, rig.steps)
+        dp = train_dp(problem, samples, progress=lambda share: report("dynamic programming"))
+    except UserError:
+        return result
+    started = time.monotonic()
+    nfq = train_nfq(
+        problem, samples, seed=seed, progress=lambda share: report(f"Neural Fitted Q-Iteration {share:.0%}")
+    )
+    return result._replace(
+        nfq_seconds=time.monotonic() - started,
+        dp=mean_reward(dp, setup.make()),
+        dp_where_explored=mean_reward(dp, setup.make(rounded=experiment.rounded)),
+        nfq=mean_reward(nfq, setup.make()),
+    )
+
+
+def teach(plant: Simulated, problem: Problem, rules: Rules, seed: int) -> list[Step]:
+    """The paper does not describe its teacher. Ours knows the plant, and makes excursions from known_safe.
+
+    It repeats a random action for up to 8 steps, while that is safe, and then follows the given backup home.
+    """
+    rng, state = random.Random(seed), plant.reset(seed=seed)[0].tolist()
+    steps: list[Step] = []
+    action, repeats = 0, 0
+    while len(steps) < TEACHER_STEPS:
+        if repeats == 0 and rules.at_home(state):
+            action, repeats = rng.randrange(len(problem.actions)), rng.randint(1, 8)
+        if repeats and plant.truly_safe(action):
+            repeats -= 1
+        else:
+            action, repeats = rules.backup(state) or 0, 0
+        observation, reward, fatal, *_ = plant.step(action)
+        steps.append(Step(state, (), action, False, reward, fatal, observation.tolist()))
+        state = observation.tolist()
+    return steps
