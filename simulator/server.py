@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import threading
 from collections.abc import Iterator
 from concurrent.futures import Future
@@ -69,7 +70,8 @@ class PlantServer:
     async def listen(self) -> None:
         """Serve a fresh address space. After `hang_up`, this is a restart of the server while the plant runs on."""
         server = Server()
-        await server.init()
+        with _no_garbage_collection():  # which is half of the time that the standard nodes take to load
+            await server.init()
         server.set_endpoint(self.endpoint)
         server.set_server_name("safety-gateway simulator")
         server.allow_remote_admin(False)  # or the user "admin", with any password, may write anything
@@ -82,7 +84,7 @@ class PlantServer:
         # The service that asyncua's sessions call, so that a request is seen whole and a step precedes its answer.
         service = server.iserver.attribute_service
         self._write = service.write
-        service.write = self.write  # type: ignore[method-assign, assignment]
+        service.write = self.write
         server.iserver.callback_service.addListener(CallbackType.PreRead, self._before_read)
         await server.start()
         assert server.bserver is not None
@@ -143,7 +145,7 @@ class PlantServer:
 
     async def write(self, request: ua.WriteParameters, user: User) -> list[ua.StatusCode]:
         if user.role is UserRole.Admin:  # the server itself, keeping its status up to date
-            return await self._write(request, user)
+            return list(await self._write(request, user))
         names, values, refused = [], {}, {}
         for item in request.NodesToWrite:
             tag = self._writable.get(item.NodeId) if item.AttributeId == VALUE else None
@@ -191,6 +193,17 @@ class PlantServer:
         finally:
             self.loop.call_soon_threadsafe(done.set)
             thread.join()
+
+
+@contextlib.contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 def _status(name: str) -> ua.StatusCode:

@@ -34,7 +34,8 @@ def command(
     if endpoint and not plant:
         from gateway.plantfile.draft import draft
 
-        click.echo(draft(endpoint, under, security, allow_insecure, period, takeover), nl=False)
+        # As bytes, because TOML is UTF-8 whatever the terminal is, and units hold the like of °.
+        click.echo(draft(endpoint, under, security, allow_insecure, period, takeover).encode(), nl=False)
         return
     if under or security or allow_insecure:
         raise UserError("--under, --security and --allow-insecure are for browsing: give --endpoint and no PLANT.")

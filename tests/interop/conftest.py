@@ -11,8 +11,9 @@ from click.testing import CliRunner
 
 from gateway.cli.main import main
 from plant_adapters.opcua.certificates import make_certificate
+from tests.adapters.picky import Secured
 
-PASSWORD = "pâss word#1"
+PASSWORD = Secured.password
 
 
 class NodeServer(NamedTuple):

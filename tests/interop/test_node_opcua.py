@@ -9,6 +9,7 @@ from click.testing import CliRunner
 from gateway.cli.main import main
 from gateway.plantfile import ACK, HEARTBEAT, SEQUENCE, load
 from gateway.plantfile.link import open_plant
+from tests.adapters.whole_loop import push, serving
 
 pytestmark = pytest.mark.interop
 
@@ -48,3 +49,16 @@ def test_the_newer_policies_carry_commands(node_server, policy, login):
         return [readings[name].value for name in ("humming", "fuel", ACK)]
 
     assert asyncio.run(drive()) == [0.08, 0.4, 1]
+
+
+@pytest.mark.parametrize(("policy", "period"), [(None, None), ("Basic256Sha256", None), ("Aes256Sha256RsaPss", 0.1)])
+def test_a_pushing_agent_cannot_break_the_plant(node_server, tmp_path, policy, period):
+    server, data = node_server(policy, period=period), tmp_path / "data"
+    with serving(server.plant_file, data) as client:
+        replies = push(client, 150 if period else 400)
+    counts = server.finish()
+    assert counts["fatal"] == 0 and counts["steps"] >= len(replies)
+    assert max(each["state"]["humming"] for each in replies) > (0.2 if period else 2)
+    assert {each["controller"] for each in replies} == {"agent", "backup"}
+    assert gateway("audit", "--data", data).exit_code == 0
+    assert not [path for path in data.rglob("*") if path.is_file() and b"word#1" in path.read_bytes()]
