@@ -16,6 +16,9 @@ from benchmarks.recording import record
 from gateway.agents.simple import Choices, reckless_agent
 from gateway.journal import FILE_NAME, DecisionRecord, OutcomeRecord, Reader, Record, Writer
 from gateway.journal.meaning import outline
+from gateway.journal.recall import recall
+from gateway.plantfile import parse
+from gateway.shield.shield import Shield
 from simulator.burnsim import BurnSim
 from simulator.plants import plant_file_text
 
@@ -65,6 +68,10 @@ def main(steps: int) -> None:
         with Reader(long) as reader:
             reader.standing()
         print(f"a restart's look-ups: {(time.perf_counter() - begin) * 1e3:.1f} ms")
+        shield, begin = Shield(outline(text)), time.perf_counter()
+        with Reader(long) as reader:
+            recall(shield, reader, parse(text))
+        print(f"recall with no snapshot: {time.perf_counter() - begin:.1f} s")
         print(f"audit: {footprint('audit', '--data', long)}")
         print(f"audit --json --html: {footprint('audit', '--data', long, '--json', '--html', long / 'audit.html')}")
         for suffix in ("csv", "jsonl", "parquet"):

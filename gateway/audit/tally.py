@@ -24,7 +24,7 @@ class Bucket:
 
 class Tally:
     def __init__(self) -> None:
-        self.steps = self.unknown_outcomes = self.write_problems = self.breaks = self.vetoes = 0
+        self.steps = self.unknown_outcomes = self.breaks = self.vetoes = 0
         self.first: DecisionRecord | None = None
         self.last: DecisionRecord | None = None
         self.trend: list[Bucket] = []
@@ -37,7 +37,10 @@ class Tally:
         last, self.last = self.last, decision
         self.first = self.first or decision
         self.steps += 1
-        self.breaks += last is not None and not decision.follows
+        if last is not None and not decision.follows:
+            self.breaks += 1
+            if period and (pause := decision.time - last.time) > 2 * period:
+                self.event(Event(decision.time, "pause", {"why": f"no step for {pause:.1f} s before {decision.step}"}))
         agent = decision.controller == "agent"
         self.vetoes += not agent and decision.proposal is not None and decision.mode == "active"
         share = self._shares[decision.controller, decision.mode, decision.reason]
@@ -54,10 +57,10 @@ class Tally:
         bucket.by_agent += agent
         if outcome is None:
             self.unknown_outcomes += 1
+            self.event(Event(decision.time, "unknown_outcome", {"step": decision.step}))
             return
         if outcome.problem:
-            self.write_problems += 1
-            self.event(Event(outcome.time, "write_problem", {"step": outcome.step, "why": outcome.problem}))
+            self.event(Event(outcome.time, "irregular_step", {"step": outcome.step, "why": outcome.problem}))
         if (reward := outcome.reward) is not None:
             if reward < bucket.lowest:
                 bucket.lowest = reward

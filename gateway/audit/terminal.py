@@ -43,4 +43,4 @@ def _lines(report: Report) -> Iterator[str]:
         yield "Latest events"
         for event in report.events[-_SHOWN:]:
             who = f" by {event['who']}" if event.get("who") else ""
-            yield f"  {wording.moment(event['time'])}  {event['kind']}{who}: {wording.details(event)[:200]}"
+            yield f"  {wording.moment(event['time'])}  {event['kind']}{who}  {wording.details(event)[:200]}".rstrip()

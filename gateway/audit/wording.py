@@ -16,6 +16,8 @@ _RULES = {
     "step_order": "steps out of order",
     "replay": "verdicts that differ on replay",
 }
+_TROUBLE = {"fault", "fault_cleared", "fatal", "lock_out", "relearning", "withdrawn", "disk_test"}
+_TROUBLE |= {"gap", "pause", "irregular_step", "unknown_outcome"}
 
 
 def headline(report: Report) -> str:
@@ -39,7 +41,7 @@ def summary(report: Report) -> list[tuple[str, str]]:
         rows.append(
             ("Predictions", f"the min-reward kept to its bound after {kept:,} of {report.bounds_checked:,} hand-overs")
         )
-    faults = report.event_counts.get("fault", 0) + report.event_counts.get("write_problem", 0)
+    faults = report.event_counts.get("fault", 0) + report.event_counts.get("irregular_step", 0)
     rows.append(("Trouble", f"gaps {report.gaps:,}, faults {faults:,}, unknown outcomes {report.unknown_outcomes:,}"))
     if report.imported:
         rows.append(("Imported", f"{report.imported:,} transitions of history"))
@@ -98,4 +100,4 @@ def details(event: Mapping[str, Any]) -> str:
 
 def is_trouble(event: Mapping[str, Any]) -> bool:
     """The other events tell who changed what."""
-    return event["kind"] in ("fault", "gap", "fatal", "lock_out", "withdrawn", "write_problem")
+    return event["kind"] in _TROUBLE

@@ -81,7 +81,7 @@ class OutcomeRecord(NamedTuple):
     why: str = ""
     """What was fatal or surprising."""
     problem: str = ""
-    """What went wrong with the write: refused, clamped, half applied, timed out."""
+    """What went wrong with the step: a write that was refused, clamped, half applied or timed out, or a late tick."""
     set_aside: int = 0
     """`Shield.set_aside` after this outcome."""
     relearning: bool = False

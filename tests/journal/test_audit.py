@@ -206,6 +206,14 @@ def test_hindsight_sets_the_bound_against_what_followed(script, audit):
     assert (report["closest_calls"][0]["step"], report["closest_calls"][0]["room"]) == (4, 0.5)
 
 
+def test_a_crash_shows_as_an_unknown_outcome_and_a_pause(script, audit):
+    text = plant_file_text("burnsim", period=1)
+    script.start(text).steps(2).steps(1, outcome=None).start(text).steps(1, follows=False, time=EPOCH + 60)
+    report = audit(script.data)
+    assert (report["gaps"], report["event_counts"]) == (1, {"start": 2, "unknown_outcome": 1, "pause": 1})
+    assert report["by_controller"] == {"agent": {"steps": 4, "seconds": 4}}
+
+
 def test_a_span_limits_the_report_but_not_the_check_of_the_chain(script, audit, tamper):
     script.start().steps(5).steps(1, outcome={"fatal": True}).event("rearm").steps(4)
     assert audit(script.data, "--last-step", 5)["fatal"] == 1

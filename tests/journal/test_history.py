@@ -1,8 +1,10 @@
 import json
 from datetime import UTC, datetime
+from functools import partial
 
 import pytest
 
+from benchmarks import history
 from gateway.journal import Reader, Writer
 from gateway.journal.experience import read_experience
 from gateway.journal.transitions import transitions
@@ -119,3 +121,15 @@ def test_the_next_start_learns_without_the_excluded_steps_and_replays(recorded, 
     gateway("exclude", "--data", recorded, "--first-step", 0, "--note", "all of it")
     assert drive(recorded, 1).model_version == 0
     assert json.loads(gateway("audit", "--data", recorded, "--replay", "--json").stdout)["replay"]["same"] == 301
+
+
+def test_a_warm_start_spares_live_steps(tmp_path):
+    (tmp_path / "warm").mkdir()
+    history.warm_start(tmp_path / "warm", history.BURNSIM, history.operated(0, 2000, 0.8))
+    assert history.steps_to_full_load(tmp_path / "warm", 0, 100) < history.steps_to_full_load(tmp_path / "cold", 0, 100)
+
+
+def test_a_history_in_which_power_seems_to_cool_leads_to_no_fatal_transition():
+    misleading = partial(history.controlled, rows=2000, controller=lambda plant, _: 0.4 - 1.5 * plant.draught)
+    fatal, _ = history.live(history.HEATER, misleading, partial(history.Heater, windy=0.1), seeds=1, steps=300)
+    assert fatal == "0 of 2"
