@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from gateway.agents.policy import PolicyFile, Table
 from gateway.errors import UserError
 from gateway.plantfile import MODE, load, parse
 from gateway.plantfile.link import wiring_of
@@ -83,3 +84,14 @@ def test_the_hash_follows_the_backup_and_nothing_else(tmp_path):
         hashes += [backup_hash(with_backup(kind, tmp_path)) for kind in ('python = "mine:act"', 'policy = "mine.py"')]
     assert len(set(hashes)) == 6
     assert backup_hash(parse(plant_file_text(period=1))) == hashes[0]
+
+
+def test_a_policy_beside_the_file_is_a_backup_for_its_own_plant_only(tmp_path):
+    file = with_backup('policy = "backup.json"', tmp_path)
+    signals = {name: each.range for name, each in file.signals.items()}
+    rule = Table(states=[[0, 0], [0, 1]], choices=[2, 0])
+    policy = PolicyFile(plant="burnsim", method="backup", signals=signals, actions=file.changes, rule=rule)
+    (tmp_path / "backup.json").write_text(policy.model_dump_json())
+    assert [shield_spec(file).backup.function(np.array([0, fuel])) for fuel in (0.1, 0.9)] == [2, 0]
+    with pytest.raises(UserError, match="another plant"):
+        shield_spec(parse(file.text.replace("{ fuel = 0.05 }", "{ fuel = 0.01 }"), tmp_path))
