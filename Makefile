@@ -1,13 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test test-interop lint
 
 demo: .venv/.product
 	$(BIN)/gateway demo
 
 test: .venv/.dev
 	$(BIN)/pytest -q -n 2
+
+test-interop: .venv/.dev
+	cd tests/interop && npm install --no-package-lock --no-audit --no-fund
+	$(BIN)/pytest -q -m interop tests/interop
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
