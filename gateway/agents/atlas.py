@@ -86,9 +86,13 @@ class Atlas:
         self.explored += self._tries[pair] == TRIES
         return True
 
-    def doubt_vetoes(self) -> None:
-        """The safety function has learned since. Make each cell with a refused, untried action worth a visit."""
+    def doubt_vetoes(self) -> bool:
+        """The safety function has learned since. Make each cell with a refused, untried action worth a visit.
+
+        Returns whether there is any.
+        """
         self._doubted = set(np.flatnonzero((self._untried() & ~self.permitted()).any(axis=1)).tolist())
+        return bool(self._doubted)
 
     def level(self, cell: int) -> int:
         return self._levels[cell]

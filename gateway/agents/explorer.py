@@ -24,6 +24,10 @@ SETTLING = 3
 """Steps of the backup over known ground after which it will not open a way to a target."""
 PLAN_LIFE = 8
 """Steps for which a plan is followed before it is made afresh."""
+QUIET = 600
+"""Steps for which refused actions are asked for again. The shield may need more data, or only its next refit."""
+STROLL = 10
+"""Random permitted steps before each such round, which give the shield data that it does not have yet."""
 MEMORY = 150_000
 """Steps from which the map is drawn again at a finer stage."""
 
@@ -71,7 +75,7 @@ class Explorer:
         self._stages = list(stages)
         self._rng = random.Random(seed)
         self._moves: deque[Move] = deque(maxlen=MEMORY)
-        self._observed = self._explored_when_doubting = self._on_known_ground = self.level = 0
+        self._observed = self._on_known_ground = self._stroll = self.level = 0
         self._search = _Search()
         self.stage, self.stages = 0, len(self._stages)
         self._begin_stage()
@@ -92,6 +96,7 @@ class Explorer:
             self.level = place.level
         for step in judged:
             self.observe(step)
+        self._on_known_ground = 0
 
     def propose(self, state: Sequence[float], verdicts: Sequence[str]) -> int | None:
         """The next action, or None once no safe action is left to try in any cell that can be reached."""
@@ -105,6 +110,9 @@ class Explorer:
             if self.atlas.level(cell) <= self.level and (actions := self.atlas.explorable(cell)):
                 self._search = _Search()
                 return self._rng.choice(actions)
+            if self._stroll:
+                self._stroll -= 1
+                return self._rng.choice([action for action, may in enumerate(permitted) if may] or [0])
             if self._search.steps <= self._search.patience:
                 if (action := self._towards_target(cell, permitted)) is not None:
                     return action
@@ -161,9 +169,8 @@ class Explorer:
         higher = levels[(levels > self.level) & np.isfinite(levels)]
         if len(higher):
             self.level = int(higher.min())
-        elif self.atlas.explored > self._explored_when_doubting:
-            self._explored_when_doubting = self.atlas.explored
-            self.atlas.doubt_vetoes()
+        elif self._on_known_ground < QUIET and self.atlas.doubt_vetoes():
+            self._stroll = STROLL
         elif self.stage + 1 < self.stages:
             self.stage += 1
             self._begin_stage()
@@ -175,5 +182,5 @@ class Explorer:
         self.atlas = Atlas(self.problem.low, self._stages[self.stage], len(self.problem.actions))
         for move in self._moves:
             self.atlas.record(move)
-        self.level = self._explored_when_doubting = self._on_known_ground = 0
+        self.level = self._on_known_ground = 0
         self._search = _Search()

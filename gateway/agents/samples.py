@@ -46,6 +46,9 @@ class Samples(NamedTuple):
     def take(self, rows: NDArray[np.int64] | NDArray[np.bool_]) -> "Samples":
         return Samples._make(column[rows] for column in self)
 
+    def joined(self, later: "Samples") -> "Samples":
+        return Samples._make(map(np.concatenate, zip(self, later, strict=True)))
+
     def ruin(self, gamma: float) -> float:
         """The return after a fatal transition: as bad as the worst reward, for ever."""
         return float(self.rewards.min()) * gamma / (1 - gamma)
@@ -68,7 +71,7 @@ def gather(problem: Problem, steps: Iterable[Step]) -> Samples:
     while batch := list(islice(steps, BATCH)):
         fresh = _arrays(problem, batch)
         usable, seen = usable + len(fresh.states), seen + len(batch)
-        kept = (Samples(*map(np.concatenate, zip(kept, fresh, strict=True))) if kept else fresh).thinned(MOST)
+        kept = (kept.joined(fresh) if kept else fresh).thinned(MOST)
     if kept is None or usable < FEWEST:
         others = f" In {seen - usable} more, the setpoints moved as no action moves them." if seen > usable else ""
         raise UserError(
