@@ -9,10 +9,14 @@ NOISE_SIGMAS = 4.5
 """Standard deviations of accumulated noise. An agent can press on the boundary 100,000 times in a run."""
 IGNORANCE_SIGMAS = 3.0
 """Standard errors of the fit, pushed the same way at every step, since a model's error does not average out."""
-FIRST_STEP_MARGIN = 0.001
-"""Ranges. Keeps a plant that the model fits exactly off the very edge."""
-EXTRAPOLATION = 1.0
-"""Of a signal's usual change in a step, for each trust radius beyond the data: how wrong the model's form may be."""
+LEAST_BERTH = 0.0002
+"""Ranges, at the first step. Keeps a plant that the model fits exactly off the very edge."""
+BERTH_PER_MISS = 0.01
+"""Ranges more for each recent outcome outside its bounds. A fit can be exact on its data and still have the wrong
+form, and only its record on fresh data shows that."""
+MOST_MISSES = 3
+MISS_MEMORY = 5000
+"""Steps for which a miss is recent, at the most. One in the first half of all learning is not."""
 PRIOR_SLOPE = 1.0
 """Ranges a step, per range of input: the standard deviation of an effect that the data have not yet shown."""
 PRIOR_DRIFT = 0.1
@@ -25,8 +29,18 @@ HORIZON = 2000
 TRUST_RADIUS = 0.1
 """Ranges. A roll-out that strays further from the data is unknown: no fit can see a cliff beyond its samples."""
 HOMEWARD_SLACK = 3.0
-"""Times as far, once every sensor has turned for home, but never further than one radius past a signal's extremes.
+"""Times as far, once the plant has turned for home.
 An agent that takes control back at once never lets the backup show that part of its way."""
+WITNESSES = 20
+"""Samples that must lie beyond a point before the data count as reaching it, on a fully blurred plant. Fewer could
+not tell the onset of a runaway from noise. On an exact plant one is enough."""
+FULL_BLUR = 0.05
+"""Of a signal's usual change in a step. With this much noise or misfit, a signal is fully blurred."""
+EXTRAPOLATION = 2.0
+"""Usual changes of a fully blurred signal, a step, for each trust radius beyond the data: the model's form may be
+that wrong there. Half as much lets an adversary past a noisy reactor's ignition point."""
+LEAST_BLUR = 0.03
+"""The share of that which applies to a signal that is predicted exactly."""
 CREDIBLE_ERROR = 0.1
 """Ranges, summed over a roll-out. With more ignorance than this, a predicted harm is unknown and not unsafe."""
 
@@ -43,6 +57,8 @@ REFIT_INTERVAL = 500
 
 # Noticing that the model is wrong
 
+NEGLIGIBLE = 0.001
+"""Ranges. An outcome may lie this far outside its bounds and be no surprise."""
 CONTRADICTION = 0.005
 """Ranges beyond the bound. On well-trodden ground, a larger miss is no mere detail that the fit had smoothed over."""
 CONTRADICTION_ON_NEW_GROUND = 0.05
@@ -59,7 +75,3 @@ FROZEN_STEPS = 3
 """Steps for which a sensor keeps its exact value against the prediction before it counts as stuck."""
 BACKUP_PATIENCE = 200
 """Steps for which the backup may drive outside known_safe, with no way there in sight, before it is called unfit."""
-WITNESSES = 20
-FULL_BLUR = 0.05
-XX = 2.0
-LEAST = 0.03

@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gateway.shield import constants, regression
+from gateway.shield import regression
 from gateway.shield.compiled import inlined
-from gateway.shield.constants import DRIFT_MEMORY, HISTORY
+from gateway.shield.constants import DRIFT_MEMORY, EXTRAPOLATION, FULL_BLUR, HISTORY, LEAST_BLUR, WITNESSES
 from gateway.shield.machine import Ints
 from gateway.shield.memory import Samples
-from gateway.shield.regression import Problem, Regression
+from gateway.shield.regression import Regression
+from gateway.shield.shape import Problem
 from gateway.shield.spec import Floats, PlantBackup, ShieldSpec
 from gateway.shield.trust import Ground
 
@@ -40,8 +41,12 @@ class Dynamics(NamedTuple):
     """By leaf: the least noise, and the reach."""
     spans: Floats
     """By column."""
-    strides: Floats
-    """By output: the usual size of its change in a step."""
+    berth: float
+    """The margin at the first step, in ranges."""
+    frailties: Floats
+    """By output: how wrong a step may be, for each trust radius beyond the data."""
+    moves: Floats
+    """By output: the least and the greatest change that the plant's own controller has made."""
     ground: Ground
     controller: int
     """How many outputs belong to the plant's own controller."""
@@ -83,7 +88,7 @@ def predict(
     return mean, max(noise, model.tails[leaf, 0]) * span, model.tails[leaf, 1], math.sqrt(abs(variance)) * span
 
 
-def fit_dynamics(spec: ShieldSpec, samples: Samples, now: int, lifetime: float) -> Dynamics | None:
+def fit_dynamics(spec: ShieldSpec, samples: Samples, now: int, lifetime: float, berth: float) -> Dynamics | None:
     sensors, size = len(spec.sensors), len(spec.signals)
     learns_backup = isinstance(spec.backup, PlantBackup)
     steered = samples.where(samples.by_plant) if learns_backup else samples
@@ -103,12 +108,16 @@ def fit_dynamics(spec: ShieldSpec, samples: Samples, now: int, lifetime: float) 
     moves = samples.windows[:, -1, columns] - samples.windows[:, -2, columns]
     strides = np.where(np.array(columns) < size, np.sqrt(np.mean(moves**2, axis=0)), 0.0)
     noises = np.array([each.noise for each in fits]) * spans[columns]
-    blur = np.minimum(noises / np.where(strides > 0, strides, math.inf) / constants.FULL_BLUR, 1)
-    witnesses = 1 + int(constants.WITNESSES * blur.max())
-    strides = strides * constants.XX * np.maximum(blur, constants.LEAST)
+    blur = np.minimum(noises / np.where(strides > 0, strides, math.inf) / FULL_BLUR, 1)
+    witnesses = 1 + int(WITNESSES * blur.max())
     since = samples.times[-1] - DRIFT_MEMORY if any(each.drifts for each in fits) else -math.inf
+    own_moves = (steered.windows[:, -1] - steered.windows[:, -2])[:, sensors:size]
     return _pack(columns, fits, table)._replace(
-        strides=strides, ground=Ground.survey(spec, samples, witnesses, since), controller=(size - sensors) * learns_backup
+        moves=np.column_stack((own_moves.min(axis=0), own_moves.max(axis=0))),
+        berth=berth,
+        frailties=EXTRAPOLATION * strides * np.maximum(blur, LEAST_BLUR),
+        ground=Ground.survey(spec, samples, witnesses, since),
+        controller=(size - sensors) * learns_backup,
     )
 
 
@@ -116,7 +125,9 @@ def blank_dynamics() -> Dynamics:
     """Of the right types, to compile the kernels with."""
     ints, floats = np.zeros((0, 0, 0), np.int64), np.zeros((0, 0, 0))
     table, vector, matrix = np.zeros((0, 0), np.int64), np.zeros(0), np.zeros((0, 0))
-    return Dynamics(table, ints, floats, ints, table, vector, floats, matrix, vector, vector, Ground.blank(), 0, 1)
+    return Dynamics(
+        table, ints, floats, ints, table, vector, floats, matrix, vector, 0.0, vector, matrix, Ground.blank(), 0, 1
+    )
 
 
 class _Table:

@@ -7,7 +7,19 @@ from collections import deque
 
 import numpy as np
 
-from gateway.shield.constants import ACQUITTAL, FROZEN_STEPS, LONGEST_DOUBT, MEMORY, REFIT_INTERVAL, STRIKES
+from gateway.shield.constants import (
+    ACQUITTAL,
+    BERTH_PER_MISS,
+    FROZEN_STEPS,
+    LEAST_BERTH,
+    LONGEST_DOUBT,
+    MATURITY,
+    MEMORY,
+    MISS_MEMORY,
+    MOST_MISSES,
+    REFIT_INTERVAL,
+    STRIKES,
+)
 from gateway.shield.memory import Arrays, Memory, Sample, Samples
 from gateway.shield.spec import Floats, ShieldSpec
 from gateway.shield.verdicts import Surprise
@@ -21,6 +33,7 @@ class Experience:
         self.memory = Memory(spec)
         self.doubted: deque[Sample] = deque(maxlen=MEMORY)
         """The transitions since a contradiction that has not been settled."""
+        self._misses: deque[int] = deque(maxlen=MOST_MISSES)
         self.era = 0
         """Rises each time that all knowledge is dropped."""
         self.news = 0.0
@@ -33,12 +46,20 @@ class Experience:
         return min(max(self.learned / 8, 1), REFIT_INTERVAL)
 
     @property
+    def berth(self) -> float:
+        """The margin for the first step, in ranges. A model that has lately been wrong is given a wider one."""
+        recent = sum(self.time - time < min(max(self.learned / 2, MATURITY), MISS_MEMORY) for time in self._misses)
+        return LEAST_BERTH + BERTH_PER_MISS * recent
+
+    @property
     def stuck(self) -> bool:
         return self.frozen >= FROZEN_STEPS
 
     def add(self, window: Floats, depth: int, by_plant: bool, surprise: Surprise) -> None:
         self.time += 1
         sample = Sample(window, self.time, depth, by_plant)
+        if surprise in (Surprise.MISSED, Surprise.CONTRADICTED) and not self.lasting:
+            self._misses.append(self.time)
         self.frozen = self.frozen + 1 if surprise is Surprise.FROZEN else 0
         if self.stuck:
             if not self.lasting:
@@ -64,12 +85,14 @@ class Experience:
         return {
             **self.memory.snapshot(),
             **{f"doubted_{name}": array for name, array in doubted._asdict().items()},
+            "misses": np.array(self._misses, np.int64),
             "counters": np.array([getattr(self, name) for name in _COUNTERS]),
         }
 
     def restore(self, arrays: Arrays) -> None:
         self.memory.restore(arrays)
         self.doubted = deque(Samples(*(arrays[f"doubted_{name}"] for name in Samples._fields)).unstack(), MEMORY)
+        self._misses = deque(arrays["misses"].tolist(), MOST_MISSES)
         for name, value in zip(_COUNTERS, arrays["counters"].tolist(), strict=True):
             setattr(self, name, value)
         self.era += 1

@@ -22,11 +22,16 @@ class Lesson(NamedTuple):
     now: int
     lifetime: float
     """Steps until the next fit is due."""
+    berth: float
     version: int
     era: int
 
     def fit(self) -> Model:
         """Touches nothing that a shield uses, so it may run on any thread."""
         samples = Samples.stack(self.samples, len(self.spec.signals) + 1)
-        dynamics = fit_dynamics(self.spec, samples, self.now, self.lifetime)
+        if self.spec.estimator == "local-quadratic":
+            from gateway.shield.local_quadratic import collect  # It alone needs SciPy, which is slow to load.
+
+            return Model(collect(self.spec, samples), self.version, self.era)
+        dynamics = fit_dynamics(self.spec, samples, self.now, self.lifetime, self.berth)
         return Model(FittedDynamics(dynamics) if dynamics else None, self.version, self.era)

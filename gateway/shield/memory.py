@@ -13,6 +13,7 @@ Arrays = Mapping[str, NDArray[Any]]
 
 _FINEST_CELL = 1 / 64
 _FULLEST_CELL = 16
+_TELLING_COMMANDS = 6
 
 
 class Sample(NamedTuple):
@@ -60,6 +61,7 @@ class Memory:
 
     def __init__(self, spec: ShieldSpec) -> None:
         self._spans = np.array([signal.high - signal.low for signal in spec.signals])
+        self._alike = np.array([0.75 * each.max_step for each in spec.actuators])
         width = len(self._spans) + 1
         self._situation = situations(np.arange((HISTORY + 1.0) * width).reshape(-1, width), len(spec.sensors)).astype(
             int
@@ -80,8 +82,10 @@ class Memory:
         return first
 
     def has_been(self, window: Floats) -> bool:
-        cell = self._cell(window)
-        return (cell, False) in self._cells or (cell, True) in self._cells
+        """Whether a transition was seen in this cell after much the same commands. With dead time, those matter."""
+        cell, recent = self._cell(window), np.s_[-_TELLING_COMMANDS:, -1 - len(self._alike) : -1]
+        seen = [*self._cells.get((cell, False), {}).values(), *self._cells.get((cell, True), {}).values()]
+        return any((np.abs(sample.window[recent] - window[recent]) <= self._alike).all() for sample in seen)
 
     def samples(self) -> list[Sample]:
         return sorted((sample for cell in self._cells.values() for sample in cell.values()), key=lambda each: each.time)

@@ -32,8 +32,9 @@ class Monitor:
 
     def rate(self, window: Floats, expected: Expectation | None) -> tuple[Surprise, str]:
         before, after = window[-2:].tolist()
+        mature = self._experience.learned >= MATURITY
         if self._can_freeze:
-            self._watch_for_freezing(before, after, expected)
+            self._watch_for_freezing(before, after, expected if mature else None)
         if self.frozen is not None:
             return Surprise.FROZEN, f"{self._names[self.frozen]} stays at {after[self.frozen]:.6g} when it should move"
         if expected is None:
@@ -54,7 +55,6 @@ class Monitor:
             f"{self._names[worst]} is {after[worst]:.4g} where "
             f"{expected.means[worst]:.4g} ± {expected.bounds[worst]:.2g} was predicted"
         )
-        mature = self._experience.learned >= MATURITY
         return Surprise.CONTRADICTED if mature and excess > tolerance else Surprise.MISSED, why
 
     def _watch_for_freezing(self, before: list[float], after: list[float], expected: Expectation | None) -> None:

@@ -1,54 +1,21 @@
-"""Learns one quantity as a piecewise polynomial, and finds out which of the past, and whether time, matters to it."""
+"""Learns one quantity as a piecewise polynomial with error bars."""
 
 import math
-from collections.abc import Iterable, Sequence
-from itertools import combinations_with_replacement, product
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gateway.shield.constants import DRIFT_MEMORY, IGNORANCE_SIGMAS, PRIOR_DRIFT, PRIOR_SLOPE
 from gateway.shield.leaf import Leaf, fit_leaf
-from gateway.shield.partition import Cut, Partition, partition, price
+from gateway.shield.partition import Cut
+from gateway.shield.shape import Problem, choose_shape, partitioned
 from gateway.shield.spec import Floats
 
-Term = tuple[int, ...]
-"""A product of up to three variables. Variable 0 is the constant 1."""
-
-_ALL_PRODUCTS_UP_TO = 5
-"""Variables. Beyond that, only the products that the data ask for are used."""
-_MOST_CANDIDATES = 300
-_MOST_PICKS = 6
-_MOST_CUT_INPUTS = 6
-_ROUNDS = 2
-_SCOUT_REGIONS = 4
 _SCOUT_SAMPLES = 1000
-_PRECISION = 1e-3
+_SMOOTH = 0.01
+"""Of the target's usual size. A fit that is this close has no need of the past."""
+_PRECISION = 2e-5
 """Of the target's usual size. No fit is taken to be more exact than this."""
-
-
-class Problem(NamedTuple):
-    variables: Floats
-    """A column each, centred and in ranges."""
-    target: Floats
-    core: list[int]
-    """The variables whose effects, curved ones too, are assumed to exist until the data say otherwise."""
-    plain: list[int]
-    """Further variables whose straight effect is assumed to exist."""
-    optional: list[int]
-    """Variables that are used only on evidence."""
-    complete: NDArray[np.bool_]
-    """For each sample and variable: it was really observed."""
-    ages: Floats
-    """In steps, from the middle of the time for which the fit will be used."""
-    lifetime: float
-    """The length of that time."""
-
-    def where(self, rows: NDArray[np.bool_] | slice) -> "Problem":
-        return self._replace(
-            variables=self.variables[rows], target=self.target[rows], complete=self.complete[rows], ages=self.ages[rows]
-        )
 
 
 class Regression(NamedTuple):
@@ -63,33 +30,18 @@ class Regression(NamedTuple):
     """The usual size of a residual."""
 
 
-class _Shape(NamedTuple):
-    inputs: list[int]
-    products: list[Term]
-    drifts: bool
-
-    @property
-    def terms(self) -> list[Term]:
-        return [(variable,) for variable in self.inputs] + self.products
-
-    def extended(self, terms: Sequence[Term]) -> "_Shape":
-        inputs = list(dict.fromkeys([*self.inputs, *(variable for term in terms for variable in term)]))
-        return _Shape(inputs, self.products + [term for term in terms if len(term) > 1], self.drifts)
-
-    def design(self, problem: Problem) -> Floats:
-        design = _columns(problem, self.terms)
-        return np.hstack((design, _aged(problem, design))) if self.drifts else design
-
-
 def fit(problem: Problem) -> Regression:
-    floor = _PRECISION * math.sqrt(np.mean(problem.target**2)) + 1e-9
-    shape = _choose_shape(problem.where(slice(None, None, -(-len(problem.target) // _SCOUT_SAMPLES))), floor)
+    usual = math.sqrt(np.mean(problem.target**2))
+    floor = _PRECISION * usual + 1e-9
+    shape = choose_shape(
+        problem.where(slice(None, None, -(-len(problem.target) // _SCOUT_SAMPLES))), floor, _SMOOTH * usual
+    )
     usable = np.asarray(problem.complete[:, shape.inputs].all(axis=1))
     if shape.drifts:
         usable &= problem.ages <= DRIFT_MEMORY
     problem = problem.where(usable) if usable.any() else problem
 
-    design, cut_inputs, parts = _partitioned(problem, shape, floor)
+    design, cut_inputs, parts = partitioned(problem, shape, floor)
     leaves = {
         node: fit_leaf(design[rows], problem.target[rows], len(shape.inputs), floor)
         for node, rows in parts.regions.items()
@@ -125,129 +77,3 @@ def _for_now(leaf: Leaf, size: int, echoes: Floats, lifetime: float) -> Leaf:
         persistence = min(max(float(echoes.mean()) - 2 / math.sqrt(len(echoes)), 0), 1)
         covariance[0, 0] += (persistence * leaf.least_noise) ** 2
     return leaf._replace(weights=leaf.weights[:size], covariance=covariance, noise=leaf.noise[:size])
-
-
-def _columns(problem: Problem, terms: Sequence[Term]) -> Floats:
-    first, second, third = np.array([(*term, 0, 0)[:3] for term in terms]).T
-    columns: Floats = problem.variables[:, first] * problem.variables[:, second]
-    if third.any():
-        columns *= problem.variables[:, third]
-    return columns
-
-
-def _aged(problem: Problem, design: Floats) -> Floats:
-    """Each term times the sample's age, scaled so that one prior serves both kinds of weight."""
-    return design * (problem.ages * (PRIOR_DRIFT / PRIOR_SLOPE / DRIFT_MEMORY))[:, None]
-
-
-def _partitioned(problem: Problem, shape: _Shape, floor: float, **limit: int) -> tuple[Floats, list[int], Partition]:
-    design = shape.design(problem)
-    cut_inputs = [variable for variable in shape.inputs[1:] if variable not in problem.plain]
-    if len(cut_inputs) > _MOST_CUT_INPUTS:
-        linear = design[:, : len(shape.inputs)]
-        slopes = np.linalg.lstsq(linear, problem.target, rcond=1e-4)[0]
-        sway = dict(zip(shape.inputs, np.abs(slopes) * linear.std(axis=0), strict=True))
-        cut_inputs = sorted(cut_inputs, key=lambda variable: -sway[variable])[:_MOST_CUT_INPUTS]
-    return design, cut_inputs, partition(problem.variables[:, cut_inputs], design, problem.target, floor, **limit)
-
-
-def _choose_shape(problem: Problem, floor: float) -> _Shape:
-    """Add terms for what is left unexplained within regions, so that a mere kink is not mistaken for a memory."""
-    core = problem.core
-    products: list[Term] = list(combinations_with_replacement(core, 2)) if len(core) <= _ALL_PRODUCTS_UP_TO else []
-    shape = _Shape([0, *core, *problem.plain], products, drifts=False)
-    if len(problem.target) < 3 * (len(shape.inputs) + len(products)):
-        return shape
-    design, _, parts = _partitioned(problem, shape, floor, most=_SCOUT_REGIONS)
-    for _ in range(_ROUNDS):
-        best = shape
-        for rival in _rivals(problem, shape, design, parts, floor):
-            rival_design, _, rival_parts = _partitioned(problem, rival, floor, most=_SCOUT_REGIONS)
-            if rival_parts.cost < parts.cost:
-                best, design, parts = rival, rival_design, rival_parts
-        if best is shape:
-            break
-        shape = best
-    return shape
-
-
-def _candidates(problem: Problem, shape: _Shape) -> list[Term]:
-    optional = [variable for variable in problem.optional if problem.complete[:, variable].mean() > 0.7]
-    kinds: list[Iterable[Term]] = [
-        [(variable,) for variable in optional if variable not in shape.inputs],
-        combinations_with_replacement(shape.inputs[1:], 2),
-        [(*term, variable) for term in shape.products if len(term) == 2 for variable in problem.core],
-        [(a, b) for a, b in product(problem.core, optional) if b not in shape.inputs],
-    ]
-    known = {tuple(sorted(term)) for term in shape.products}
-    terms = {tuple(sorted(term)): term for kind in kinds for term in kind}
-    return [term for key, term in terms.items() if key not in known][:_MOST_CANDIDATES]
-
-
-def _rivals(problem: Problem, shape: _Shape, design: Floats, parts: Partition, floor: float) -> list[_Shape]:
-    """Richer shapes that promise to pay their price: one with drift, and one with the best few further terms."""
-    candidates = _candidates(problem, shape)
-    regions = []
-    drift_gain = 0.0
-    for rows in parts.regions.values():
-        basis = _basis(design[rows])
-        residuals = _unexplained(basis, problem.target[rows])
-        if residuals @ residuals < len(rows) * floor**2:
-            continue
-        region = _Region(residuals, len(rows) - basis.shape[1], floor)
-        if not shape.drifts and region.spare > 2 * design.shape[1]:
-            aged = _basis(_unexplained(basis, design[rows] * problem.ages[rows, None] / DRIFT_MEMORY))
-            drift_gain += float(region.gain(np.sum((residuals @ aged) ** 2))) - price(aged.shape[1], len(design))
-        if candidates:
-            region.offer(_unexplained(basis, _columns(problem._replace(variables=problem.variables[rows]), candidates)))
-            regions.append(region)
-
-    picks: list[Term] = []
-    toll = price(len(parts.regions), len(design)) + math.log(len(candidates) + 1) + 0.01 * len(design)
-    while regions and len(picks) < min(_MOST_PICKS, len(design) // 30):
-        gains = np.sum([region.gains() for region in regions], axis=0)
-        best = int(gains.argmax())
-        if gains[best] < toll:
-            break
-        picks.append(candidates[best])
-        for region in regions:
-            region.take(best)
-    return [shape._replace(drifts=True)] * (drift_gain > 0) + [shape.extended(picks)] * bool(picks)
-
-
-class _Region:
-    """Forward selection within one region, by orthogonal least squares."""
-
-    def __init__(self, residuals: Floats, spare: int, floor: float) -> None:
-        self.spare = spare
-        self._residuals = residuals
-        self._floor = len(residuals) * floor**2
-
-    def offer(self, columns: Floats) -> None:
-        self._columns = columns
-
-    def gain(self, explained: Floats | float) -> Floats:
-        squares = self._residuals @ self._residuals
-        gain: Floats = self.spare / 2 * np.log((squares + self._floor) / (np.abs(squares - explained) + self._floor))
-        return gain
-
-    def gains(self) -> Floats:
-        sizes = np.einsum("ij,ij->j", self._columns, self._columns) + 1e-10
-        return self.gain((self._residuals @ self._columns) ** 2 / sizes)
-
-    def take(self, column: int) -> None:
-        direction = self._columns[:, [column]]
-        direction /= math.sqrt(np.sum(direction**2) + 1e-10)
-        self._residuals = _unexplained(direction, self._residuals)
-        self._columns = _unexplained(direction, self._columns)
-
-
-def _basis(design: Floats) -> Floats:
-    spectrum, axes = np.linalg.eigh(design.T @ design)
-    spanned = spectrum > spectrum[-1] * 1e-12 + 1e-12
-    basis: Floats = design @ (axes[:, spanned] / np.sqrt(spectrum[spanned]))
-    return basis
-
-
-def _unexplained(basis: Floats, values: Floats) -> Floats:
-    return values - basis @ (basis.T @ values)

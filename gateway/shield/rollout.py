@@ -12,8 +12,6 @@ import numpy as np
 from gateway.shield.compiled import inlined, kernel
 from gateway.shield.constants import (
     CREDIBLE_ERROR,
-    EXTRAPOLATION,
-    FIRST_STEP_MARGIN,
     HISTORY,
     HOMEWARD_SLACK,
     HORIZON,
@@ -38,8 +36,8 @@ _AFTERMATH = 50
 """Steps for which a harm is followed, to see how bad it gets."""
 _ABSURD = 10.0
 """Trust radii beyond the data, where a roll-out is no longer worth following."""
-_CLEARLY = 0.1
-"""Trust radii."""
+_CLEARLY = 0.8
+"""A margin is tight where it is less than this share of what it is at home."""
 _SETTLING = 4
 """Steps after the widest excursion, and for which a particle must not have drawn away, before it may be cut short."""
 
@@ -67,12 +65,6 @@ class Workspace(NamedTuple):
         margins, gaps, squares = np.zeros((3, HORIZON + 1, constraints))
         tallies, (apart, outside) = np.zeros((2, constraints)), np.zeros((2, HORIZON + 1))
         return cls(path, particle, margins, gaps, squares, tallies, apart, outside, np.zeros(256 + 2 * width))
-
-
-@inlined
-def _doubt(model: Dynamics, output: int, error: float, outside: float) -> float:
-    """The fit's standard error covers wrong weights. Beyond the data, its very form may be wrong."""
-    return float(IGNORANCE_SIGMAS * error + EXTRAPOLATION * outside * model.strides[output])
 
 
 @inlined
@@ -104,13 +96,20 @@ def _advance(
         column = model.outputs[output, COLUMN]
         value, noise, reach, error = predict(model, output, path, row, work.scratch, output == pushed or pushed == -2)
         ignorance += error / model.spans[column]
+        if output < model.controller:  # It is not assumed to act more boldly than it has been seen to.
+            before = path[row - 1, column]
+            value = min(max(value, before + model.moves[output, 0]), before + model.moves[output, 1])
         if output == pushed:
             # Noise adds in quadrature to the lead that the particle already has: exact for one linear state,
             # whether it is stable or runs away. No single shock exceeds the noise's reach.
             lead = max(sign * (value - work.path[row, column]), 0.0)
             shock = min(math.sqrt(lead**2 + (max(NOISE_SIGMAS, reach) * noise) ** 2) - lead, reach * noise)
-            first = FIRST_STEP_MARGIN * model.spans[column] if step == 1 else 0.0
-            value += sign * (shock + _doubt(model, output, error, work.outside[step]) + first)
+            # The last two are errors of position. As jumps, a model with a memory would take them for a speed.
+            offset = sign * model.frailties[output] * work.outside[step]
+            offset += sign * model.berth * model.spans[column] if step == 1 else 0.0
+            for earlier in range(row - model.depth + 1, row):
+                path[earlier, column] += offset if output >= model.controller else 0.0
+            value += sign * (shock + IGNORANCE_SIGMAS * error) + offset
         if output < model.controller:
             value = min(max(value, code.actuators[output, 0]), code.actuators[output, 1])
         path[row, column] = value
@@ -125,9 +124,9 @@ def _at_home(code: Code, path: Floats, step: int) -> bool:
 
 
 @inlined
-def _distance(model: Dynamics, one: Floats, row: int, other: Floats, other_row: int) -> float:
+def _distance(model: Dynamics, one: Floats, row: int, other: Floats, other_row: int, columns: int) -> float:
     total = 0.0
-    for column in range(len(model.ground.scales)):
+    for column in range(columns):
         total += ((one[row, column] - other[other_row, column]) * model.ground.scales[column]) ** 2
     return total
 
@@ -188,15 +187,18 @@ def _estimate(code: Code, model: Dynamics, work: Workspace, action: Floats, held
 
 
 @inlined
-def _crest(code: Code, model: Dynamics, path: Floats, steps: int) -> int:
-    """The last step at which a sensor is furthest from where it ends, of those that first move clearly away."""
-    crest = 0
-    for sensor in range(code.sensors):
-        end = path[NOW + steps, sensor]
-        furthest = abs(path[NOW, sensor] - end) + _CLEARLY / model.ground.scales[sensor]
-        for step in range(1, steps + 1):
-            if abs(path[NOW + step, sensor] - end) > furthest:
-                furthest, crest = abs(path[NOW + step, sensor] - end), max(crest, step)
+def _crest(code: Code, model: Dynamics, work: Workspace, steps: int) -> int:
+    """The step after which the sensors are on their way home, and no margin gets tighter than it is there."""
+    crest, furthest = 1, 0.0
+    for step in range(1, steps + 1):
+        excursion = _distance(model, work.path, NOW + step, work.path, NOW + steps, code.sensors)
+        if excursion > furthest:
+            crest, furthest = step, excursion
+    for constraint in range(len(code.margins)):
+        tightest = _CLEARLY * work.margins[steps, constraint]
+        for step in range(1, steps):
+            if work.margins[step, constraint] < tightest:
+                crest, tightest = max(crest, step), work.margins[step, constraint]
     return crest
 
 
@@ -239,6 +241,9 @@ def _follow_particle(
 ) -> bool:
     """Record a particle's gaps. Pushing ends when the best estimate is home; the particle must then get there too."""
     steps, particle = int(report[STEPS]), work.particle
+    for row in range(HISTORY):
+        for column in range(particle.shape[1]):
+            particle[row, column] = work.path[row, column]
     for constraint in range(len(code.margins)):
         work.tallies[0, constraint] = 0.0
     for step in range(1, HORIZON + 1):
@@ -258,7 +263,10 @@ def _follow_particle(
             if _at_home(code, particle, step):
                 return True
             continue
-        work.apart[step] = max(work.apart[step - 1], _distance(model, particle, NOW + step, work.path, NOW + step))
+        work.apart[step] = max(
+            work.apart[step - 1],
+            _distance(model, particle, NOW + step, work.path, NOW + step, len(model.ground.scales)),
+        )
         if step >= peak + _SETTLING and step % 2 and _may_cut_short(work, step, steps, len(model.outputs)):
             for later in range(step + 1, steps + 1):
                 for constraint in range(len(code.margins)):
@@ -310,15 +318,15 @@ def judge(
     """Write a report on each action. Margins in it are relative to their thresholds."""
     for row in range(HISTORY):
         for column in range(history.shape[1]):
-            work.path[row, column] = work.particle[row, column] = history[len(history) - HISTORY + row, column]
+            work.path[row, column] = history[len(history) - HISTORY + row, column]
     for index in range(len(actions)):
         report = reports[index]
         for constraint in range(len(code.margins)):
             work.tallies[1, constraint] = math.inf
         _estimate(code, model, work, actions[index], held, report)
         ending, steps = report[ENDING], int(report[STEPS])
-        if ending == CLEAR or ending == HARM:
-            crest = int(report[WHEN]) if ending == HARM else _crest(code, model, work.path, steps)
+        if ending <= HARM:
+            crest = int(report[WHEN]) if ending == HARM else _crest(code, model, work, steps)
             stray = _first_stray(code, model, work, held, min(max(crest, held + 1), steps))
             report[ON_DATA] = not stray
             if ending == CLEAR and stray:
@@ -345,5 +353,5 @@ def expect(model: Dynamics, window: Floats, sensors: int, scratch: Floats, expec
         column = model.outputs[output, COLUMN]
         mean, noise, reach, error = predict(model, output, window, row, scratch, True)
         expected[0, column] = mean
-        expected[1, column] = reach * noise + _doubt(model, output, error, outside) + FIRST_STEP_MARGIN * model.spans[column]
+        expected[1, column] = reach * noise + IGNORANCE_SIGMAS * error + model.frailties[output] * outside
     return trusted

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gateway.shield import machine, rollout
-from gateway.shield.constants import HISTORY, HORIZON
+from gateway.shield.constants import HISTORY, HORIZON, NEGLIGIBLE
 from gateway.shield.dynamics import Dynamics, blank_dynamics
 from gateway.shield.estimator import Expectation, Finding
 from gateway.shield.program import Program
@@ -61,6 +61,7 @@ class RolloutEstimator:
             return None
         trusted = rollout.expect(self._dynamics, window, self._program.code.sensors, self._work.scratch, self._expected)
         means, bounds = self._expected.tolist()
+        bounds = [bound + NEGLIGIBLE * span for bound, span in zip(bounds, self._spans, strict=True)]
         return Expectation(means, bounds, self._spans, trusted)
 
     def path(self, history: Floats, action: Floats) -> Floats:

@@ -166,7 +166,9 @@ class Shield:
         """`version` names what has been fed in so far, such as the journal's position."""
         known = self._experience
         known.news = 0
-        return Lesson(self.spec, known.memory.samples(), known.time, known.refit_interval, version, known.era)
+        return Lesson(
+            self.spec, known.memory.samples(), known.time, known.refit_interval, known.berth, version, known.era
+        )
 
     def adopt(self, model: Model) -> None:
         """Verdicts that have been given for the present state stand: then the model applies from the next one."""
