@@ -16,7 +16,6 @@ class Listener(NamedTuple):
     certificate: Path | None = None
 
     def bind(self) -> socket.socket:
-        """Claims the port, but takes no connection until the service is ready for one."""
         listening = socket.socket(socket.AF_INET6 if ":" in self.host else socket.AF_INET)
         try:
             listening.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, True)

@@ -208,7 +208,7 @@ class Api:
         except (UserError, OSError) as error:
             raise Refused("refused", str(error)) from error
         self._parts.recorder.note(Kind.TOKEN, name=name, change=change, who=OPERATOR, note=note)
-        await self._parts.recorder.durable()
+        await self._parts.recorder.commit()
         return _json({"name": name, "token": token})
 
     async def _close_sockets(self, app: web.Application) -> None:

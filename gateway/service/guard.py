@@ -29,7 +29,7 @@ class Guard:
     @property
     def busy(self) -> bool:
         """While this is false, the event loop may use the shield directly for whatever does not run the backup."""
-        return self._calling or (self._worker is not None and self._worker.unfinished > 0)
+        return self._calling or (self._worker is not None and self._worker.busy)
 
     async def call(self, work: Callable[[], T]) -> T:
         if self.busy:
@@ -38,11 +38,10 @@ class Guard:
         try:
             if self._worker is None:
                 return work()
-            result = self._worker.submit(work)
-            await asyncio.wait([result], timeout=self._patience)
-            if result.cancel():
+            job = self._worker.submit(work)
+            if not await job.wait(self._patience):
                 raise BackupFailed(f"the backup did not answer within {self._patience:g} s")
-            return result.result()
+            return job.result()
         except BackupFailed as error:
             raise ShieldFailed(str(error)) from error
         except Exception as error:

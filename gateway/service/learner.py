@@ -1,11 +1,10 @@
 """Refits the shield's model on a thread, while the loop goes on with the model that it has."""
 
-import asyncio
 import time
 
 from gateway.service.alarms import Alarm, Alarms
 from gateway.service.guard import Guard
-from gateway.service.worker import Worker
+from gateway.service.worker import Job, Worker
 from gateway.shield.lesson import Model
 
 PATIENCE = 20.0
@@ -23,7 +22,7 @@ class Learner:
         self.fits = 0
         self._guard, self._alarms, self._lockstep = guard, alarms, lockstep
         self._worker = Worker("learner")
-        self._fit: asyncio.Future[Model] | None = None
+        self._fit: Job[Model] | None = None
         self._began = 0.0
         self._failed = False
         self._steps = self._steps_at_lesson = 0
@@ -39,18 +38,18 @@ class Learner:
             self._began, self._steps_at_lesson = time.monotonic(), self._steps
         ahead = self._steps - self._steps_at_lesson + 1 > LEAD * self._steps
         if self._fit is not None and self._lockstep and ahead and not self._alarms.why(Alarm.LEARNER):
-            await asyncio.wait([self._fit], timeout=LONGEST_WAIT)
+            await self._fit.wait(LONGEST_WAIT)
             self._collect()
 
     def _collect(self) -> None:
         if self._fit is None or self._guard.busy:
             return
-        if not self._fit.done():
+        if not self._fit.done:
             if time.monotonic() > self._began + PATIENCE:
                 self._alarms.set(Alarm.LEARNER, f"the learner has not finished a fit in {PATIENCE:g} s")
             return
         fit, self._fit = self._fit, None
-        error = fit.exception()
+        error = fit.error
         self._failed = error is not None
         self._alarms.set(Alarm.LEARNER, f"the learner failed: {error!r}" if error else None)
         if error is None:

@@ -186,7 +186,7 @@ class ControlLoop:
             parts.perception.use_step(now.step)
             if not sent:
                 return Committed(choice, record)
-            await parts.recorder.durable()
+            await parts.recorder.commit()
             parts.tenure.review(now)
             objection = self._objection(choice, sent)
             if objection is None:

@@ -37,7 +37,7 @@ async def set_mode(parts: Parts, mode: Mode, who: str, note: str) -> None:
     end = time.monotonic() + HOME_SECONDS
     while authority.leaving and time.monotonic() < end:
         await asyncio.sleep(0.01)
-    await parts.recorder.durable()
+    await parts.recorder.commit()
 
 
 async def answer_surprise(parts: Parts, accept: bool, who: str, note: str) -> None:
@@ -49,7 +49,7 @@ async def answer_surprise(parts: Parts, accept: bool, who: str, note: str) -> No
     parts.recorder.note(Kind.ACCEPT if accept else Kind.DISCARD, who=who, note=note, transitions=count)
     parts.perception.mirror_standing()
     parts.desk.ring()
-    await parts.recorder.durable()
+    await parts.recorder.commit()
 
 
 def _check_plant(parts: Parts) -> None:

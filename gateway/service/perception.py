@@ -97,10 +97,9 @@ class Perception:
             self._authority.lock_out(shield.lockout)
         if outcome.relearning:
             self._recorder.note("relearning", level="warning", why=outcome.why)
-        commit = self._recorder.begin(sync=False)
+        await self._recorder.commit(sync=False)  # what the agent is told outlives this process
         step = decision.step + 1
         await self._enter(step, before.since if observed else step, sight, observed=observed)
-        await self._recorder.finish(commit)
         return outcome
 
     async def refresh(self, sight: Sight) -> None:

@@ -128,4 +128,4 @@ async def _close(service: Service) -> None:
     landed = await parts.recorder.close()
     service.clean = landed and trouble is None
     if not parts.guard.busy and (saving := parts.snapshots.take(parts.guard.shield, parts.recorder.writer, interval=1)):
-        await asyncio.wait([saving], timeout=SNAPSHOT_SECONDS)
+        await saving.wait(SNAPSHOT_SECONDS)

@@ -1,6 +1,5 @@
 """The shield's experience on disk, so that a restart need not read the whole journal. It is only a cache."""
 
-import asyncio
 import hashlib
 from functools import partial
 from importlib.metadata import version
@@ -13,7 +12,7 @@ from gateway.journal import Head, Reader, Writer
 from gateway.journal.recall import can_resume, recall
 from gateway.plantfile import PlantFile
 from gateway.service.files import replacing
-from gateway.service.worker import Worker
+from gateway.service.worker import Job, Worker
 from gateway.shield.memory import Arrays
 from gateway.shield.shield import Shield
 from gateway.shield.spec import ShieldSpec
@@ -50,9 +49,9 @@ class Snapshots:
         log.info("recalled", transitions=recalled, from_snapshot=bool(self._position))
         return shield
 
-    def take(self, shield: Shield, writer: Writer, *, interval: int = INTERVAL) -> "asyncio.Future[None] | None":
+    def take(self, shield: Shield, writer: Writer, *, interval: int = INTERVAL) -> Job[None] | None:
         """Call between steps. It is written in the background."""
-        if writer.position - self._position < interval or writer.waiting or self._worker.unfinished:
+        if writer.position - self._position < interval or writer.waiting or self._worker.busy:
             return None
         self._position = writer.position
         arrays = {name: np.array(array) for name, array in shield.snapshot().items()}

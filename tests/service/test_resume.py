@@ -1,0 +1,98 @@
+import shutil
+import time
+
+import pytest
+from structlog.testing import capture_logs
+
+from gateway.errors import UserError
+from gateway.journal import Event, Kind, Reader, Writer
+from gateway.plantfile import parse
+from gateway.service.authority import Mode
+from gateway.service.resume import opening_mode
+from simulator.plants import plant_file_text
+
+
+def restart(serve, **options):
+    with capture_logs() as logs:
+        gateway = serve(**options)
+    return gateway, next(each for each in logs if each["event"] == "recalled")
+
+
+def test_a_snapshot_is_only_a_cache(serve):
+    gateway = serve()
+    gateway.run(150)
+    gateway.stop()
+    steps, snapshot, env = len(gateway.steps()), gateway.data / "experience.npz", gateway.plant.env
+    gateway, recalled = restart(serve, env=env)
+    assert (recalled["from_snapshot"], recalled["transitions"]) == (True, 0)
+    expected = gateway.agent.state()
+    assert expected["step"] == steps
+    assert expected["verdicts"]["keep"]["min_reward"] is not None
+    for spoil in (lambda: snapshot.write_bytes(snapshot.read_bytes()[:-999]), snapshot.unlink):
+        gateway.stop()
+        spoil()
+        gateway, recalled = restart(serve, env=env)
+        assert (recalled["from_snapshot"], recalled["transitions"]) == (False, steps)
+        assert gateway.agent.state() == expected
+
+
+def test_a_snapshot_is_ignored_after_an_exclusion_or_beside_another_journal(serve, tmp_path):
+    gateway = serve()
+    gateway.run(8)
+    gateway.stop()
+    with Writer(gateway.data) as journal:
+        journal.append(Event(time.time(), Kind.EXCLUDE, {"first_step": 0, "last_step": 4}))
+    gateway, recalled = restart(serve)
+    assert (recalled["from_snapshot"], recalled["transitions"]) == (False, 3)
+    gateway.stop()
+    shutil.move(gateway.data / "journal.sqlite", tmp_path)
+    assert restart(serve)[0].agent.status()["model_version"] == 0
+
+
+def test_only_a_change_that_bears_on_safety_needs_rearming(serve):
+    serve().run(8)
+    assert serve(edits={"# of the state": "# Of the state"}).agent.status()["mode"] == "active"
+    for _ in range(2):  # a second restart does not lift it either
+        gateway = serve(edits={"threshold = -1": "threshold = -2"})
+        status = gateway.agent.status()
+        assert status["mode"] == "observe"
+        assert "safety.threshold" in status["needs_rearming"]
+    assert "+threshold = -2" in gateway.events("plant_file")[-1]["diff"]
+    assert gateway.operator.mode("active")["model_version"] > 0
+
+
+def test_a_plant_file_that_does_not_fit_the_plant_is_refused_and_leaves_no_trace(serve, plant_server, tmp_path):
+    server, path = plant_server(edits={"s=Humming": "s=Huming"})
+    with pytest.raises(UserError, match="Huming"):
+        serve(path=path)
+    with Reader(tmp_path / "data") as reader:
+        assert reader.head.position == 0
+    assert not server.controls.commands
+
+
+ACTIVE, STOP = (Kind.MODE, {"mode": "active"}), (Kind.STOP, {})
+YIELDED = (Kind.MODE, {"mode": "observe", "why": "moved by hand", "resume": None})
+
+
+@pytest.mark.parametrize(
+    ("takeover", "events", "asked", "mode", "resume"),
+    [
+        (0.3, [], None, "observe", None),
+        (0.3, [], "active", "active", None),
+        (0.3, [ACTIVE], "active", "observe", "active"),
+        (0.3, [ACTIVE], "backup", "observe", "backup"),
+        (0.3, [ACTIVE], "observe", "observe", None),
+        (0.3, [ACTIVE, STOP], None, "observe", "active"),
+        (0.3, [ACTIVE, STOP], "active", "active", None),
+        ("never", [ACTIVE], None, "active", None),
+        ("never", [ACTIVE, YIELDED, STOP], "active", "observe", None),
+    ],
+)
+def test_the_mode_after_a_restart(tmp_path, takeover, events, asked, mode, resume):
+    with Writer(tmp_path) as journal:
+        for kind, details in events:
+            journal.append(Event(0.0, kind, details))
+    file = parse(plant_file_text(period=0.1, takeover=takeover))
+    with Reader(tmp_path) as reader:
+        opening, yielded = opening_mode(reader, file, asked and Mode(asked), None)
+    assert (opening, yielded and yielded.resume) == (mode, resume)
