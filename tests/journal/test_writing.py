@@ -160,3 +160,12 @@ def test_a_restarts_look_ups_do_not_scan(script):
         reader._connection.set_progress_handler(lambda: instructions.append(1), 1)
         reader.standing()
     assert len(instructions) < 500
+
+
+def test_the_documented_back_up_of_a_journal_in_use_can_be_audited_and_continued(script, gateway, tmp_path):
+    script.start().steps(5)
+    with closing(sqlite3.connect(f"{script.writer.path.as_uri()}?mode=ro", uri=True)) as connection:
+        connection.execute("VACUUM INTO ?", (str(tmp_path / FILE_NAME),))
+    with Writer(tmp_path) as restored:
+        restored.write(note(1))
+    assert gateway("audit", "--data", tmp_path, "--head", script.writer.head).exit_code == 0
