@@ -39,9 +39,8 @@ def main(steps):
         began = time.monotonic()
         with launch.gateway(path, data) as process, Client.from_data(data) as client:
             client.step(client.state()["step"], "keep")
-            print(
-                f"after kill -9, the first step came in {time.monotonic() - began:.1f} s, at {megabytes(process.pid):.0f} MB"
-            )
+            seconds = time.monotonic() - began
+            print(f"after kill -9, the first step came in {seconds:.1f} s, at {megabytes(process.pid):.0f} MB")
         fatal = plant.finish()[1]
     memory, step_time = (last / first - 1 for first, last in zip(rows[0], rows[-1], strict=True))
     print(f"memory {memory:+.1%}, step time {step_time:+.1%}, {fatal} fatal, lock-out: {locked_out}")

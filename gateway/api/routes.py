@@ -8,10 +8,11 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import orjson
-from aiohttp import WSCloseCode, WSMsgType, web
+from aiohttp import WSCloseCode, WSMessage, WSMsgType, web
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from gateway.api import messages
+from gateway.api.door import Door
 from gateway.api.pace import Pace
 from gateway.api.seat import HTTP_LEASE, SOCKET_LEASE, Seat
 from gateway.errors import UserError
@@ -37,6 +38,8 @@ STATUSES = {
     "unavailable": 503,
 }
 MAX_SOCKETS = 32
+MAX_UNAWAITED = 20
+"""Messages in a row that are no step and were sent without waiting for an answer. Then the WebSocket is closed."""
 SCRAPE_COST = 10
 """In ordinary requests."""
 BODY_SECONDS = 10.0
@@ -53,7 +56,8 @@ class Api:
         self._service, self._parts, self._views = service, service.parts, service.views
         self._proposals = messages.Proposals(self._parts.file, self._parts.guard.shield.check)
         self._seat = Seat(self._parts.file.plant.seconds)
-        self._strangers, self._agents, self._operators = Pace(), Pace(), Pace()
+        self._probes, self._strangers, self._agents, self._operators = Pace(), Pace(), Pace(), Pace()
+        self.door = Door()
         self._sockets: set[web.WebSocketResponse] = set()
         self._token_changes = asyncio.Lock()
         self.app = web.Application(middlewares=[self._admit], client_max_size=messages.MAX_BYTES)
@@ -77,10 +81,12 @@ class Api:
 
     @web.middleware
     async def _admit(self, request: web.Request, handler: Handler) -> web.StreamResponse:
-        scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-        caller = self._service.tokens.caller(token.strip()) if scheme.lower() == "bearer" else None
+        caller = self._caller(request)
         try:
-            await self._pace(caller).turn(SCRAPE_COST if request.path == "/metrics" else 1)
+            if caller is not None:
+                self.door.vouch_for(request.protocol)
+            pace = self._probes if request.path == "/healthz" else self._pace(caller)
+            await pace.turn(SCRAPE_COST if request.path == "/metrics" else 1)
             if request.path.startswith("/v1/"):
                 if caller is None:
                     advice = "Send the content of agent.token or operator.token as `Authorization: Bearer TOKEN`."
@@ -103,6 +109,10 @@ class Api:
         elif refusal.code in ("too_many", "too_large"):
             response.force_close()
         return response
+
+    def _caller(self, request: web.Request) -> Caller | None:
+        scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+        return self._service.tokens.caller(token.strip()) if scheme.lower() == "bearer" else None
 
     def _pace(self, caller: Caller | None) -> Pace:
         """Apart, so that a flood by an agent or a stranger never delays an operator who wants it off."""
@@ -138,31 +148,51 @@ class Api:
         return _json(await self._propose(await _body(request), request[CALLER], agent, HTTP_LEASE))
 
     async def _socket(self, request: web.Request) -> web.WebSocketResponse:
-        socket = web.WebSocketResponse(max_msg_size=messages.MAX_BYTES, compress=False, timeout=1)
+        socket = web.WebSocketResponse(max_msg_size=messages.MAX_BYTES, compress=False, autoping=False, timeout=1)
         if not socket.can_prepare(request):
             raise Refused("malformed", "This endpoint takes a WebSocket.")
         if len(self._sockets) >= MAX_SOCKETS:
             raise Refused("too_many", f"{MAX_SOCKETS} WebSockets are open already.")
-        caller, token, agent = request[CALLER], request.headers["Authorization"].partition(" ")[2].strip(), object()
         self._sockets.add(socket)
         try:
             await socket.prepare(request)
-            async for message in socket:
-                revoked = caller.operator and self._service.tokens.caller(token) is None
-                if revoked or message.type not in (WSMsgType.TEXT, WSMsgType.BINARY):
-                    break
-                await self._pace(caller).turn()
-                try:
-                    reply = await self._propose(message.data, caller, agent, SOCKET_LEASE)
-                except Refused as refusal:
-                    reply = self._refusal(refusal)
-                await socket.send_frame(orjson.dumps(reply, option=orjson.OPT_SERIALIZE_NUMPY), WSMsgType.TEXT)
+            await self._converse(request, socket)
         except (ConnectionError, Refused):  # the agent has gone, or floods through many connections
             pass
         finally:
-            self._seat.leave(agent)
+            self._seat.leave(id(socket))
             self._sockets.discard(socket)
         return socket
+
+    async def _converse(self, request: web.Request, socket: web.WebSocketResponse) -> None:
+        caller, unawaited, turned = request[CALLER], 0, asyncio.Event()
+        turned.set()
+        async for message in socket:
+            if message.type is WSMsgType.ERROR or (caller.operator and self._caller(request) is None):  # revoked
+                return
+            unawaited = 0 if turned.is_set() else unawaited + 1
+            if unawaited > MAX_UNAWAITED and request.transport:
+                request.transport.abort()  # a polite close would have to read all that the client has sent
+                return
+            await self._pace(caller).turn()
+            if await self._answer(socket, message, caller):
+                turned.set()
+            else:  # a message that is there before the event loop has come round was sent without waiting
+                turned = asyncio.Event()
+                asyncio.get_running_loop().call_soon(turned.set)
+
+    async def _answer(self, socket: web.WebSocketResponse, message: WSMessage, caller: Caller) -> bool:
+        """Whether the message made a step."""
+        if message.type is WSMsgType.PING:
+            await socket.pong(message.data)
+        if message.type not in (WSMsgType.TEXT, WSMsgType.BINARY):
+            return False
+        try:
+            reply = await self._propose(message.data, caller, id(socket), SOCKET_LEASE)
+        except Refused as refusal:
+            reply = self._refusal(refusal)
+        await socket.send_frame(orjson.dumps(reply, option=orjson.OPT_SERIALIZE_NUMPY), WSMsgType.TEXT)
+        return "error" not in reply
 
     async def _propose(self, body: bytes | str, caller: Caller, agent: Hashable, lease: float) -> View:
         arrived = time.monotonic()

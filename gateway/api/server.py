@@ -65,12 +65,14 @@ async def serving(
     """A service whose API answers. `on_open` is called before any client can find it."""
     async with open_service(file, data, plant, mode) as service:
         on_open(service)
-        runner = web.AppRunner(Api(service).app, access_log=None, shutdown_timeout=0.2, auto_decompress=False)
+        api = Api(service)
+        runner = web.AppRunner(api.app, access_log=None, shutdown_timeout=0.2, auto_decompress=False)
         await runner.setup()
+        door = None
         try:
             bound = listener.bind()
             url = listener.url(bound)
-            await web.SockSite(runner, bound, ssl_context=listener.tls).start()
+            door = await api.door.open(runner, bound, listener.tls)
             certificate = listener.certificate and str(listener.certificate)
             with replacing(data / ADDRESS_FILE) as address:
                 address.write(json.dumps({"version": 1, "url": url, "certificate": certificate}).encode())
@@ -78,4 +80,6 @@ async def serving(
             yield service
         finally:
             (data / ADDRESS_FILE).unlink(missing_ok=True)
+            if door:
+                door.close()
             await runner.cleanup()

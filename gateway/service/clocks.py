@@ -57,8 +57,10 @@ class Periodic:
     a scan would see now none and now two. So after a break, the ticks are laid just after one.
     """
 
-    def __init__(self, link: Link, period: float, on_tick: Callable[[bool], None]) -> None:
+    def __init__(self, link: Link, period: float, takeover: float | None, on_tick: Callable[[bool], None]) -> None:
         self._link, self._period, self._on_tick = link, period, on_tick
+        # The wait holds up the heartbeat too, which must not bring a quick watchdog down on a silent agent.
+        self._window = min(WINDOW, (takeover / period - 1) / 2) if takeover else WINDOW
         self._due = 0.0
         self._seeking = True
 
@@ -67,7 +69,7 @@ class Periodic:
 
     def window(self, *, watching: bool, wanted: bool) -> float:
         """Seconds left for a proposal. Unless one is `wanted`, the backup need not wait."""
-        share = WATCHING_WINDOW if watching and not self._seeking else WINDOW if wanted else 0.0
+        share = WATCHING_WINDOW if watching and not self._seeking else self._window if wanted else 0.0
         return self._due + share * self._period - time.monotonic()
 
     async def next(self, before: Sight, *, sent: bool) -> Arrival:

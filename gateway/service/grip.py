@@ -28,6 +28,7 @@ class Grip:
         self._link, self._file, self._authority = link, file, authority
         self._slack = {name: TOLERANCE * each.max_step for name, each in file.actuators.items()} | {MODE: 0.0}
         self._in_doubt: list[tuple[float, dict[str, float]]] = []
+        self._seen: dict[str, float] = {}
         self.release()
 
     def release(self) -> None:
@@ -88,9 +89,11 @@ class Grip:
         if not acknowledged:
             problems.append("the plant did not acknowledge the command")
         explained, ignored = True, False
-        for tag, value in self._shown(sight).items():
+        seen, self._seen = self._seen, self._shown(sight)
+        for tag, value in self._seen.items():
             wanted, slack = self._expected.get(tag), self._slack[tag]
-            if wanted is None:
+            if wanted is None:  # the plant's own to move
+                explained &= value == seen.get(tag) or not self._in_doubt_as(tag, value)
                 continue
             self._expected[tag] = value
             if abs(value - wanted) <= slack:
@@ -100,11 +103,12 @@ class Grip:
             if low - slack <= value <= high + slack or status.startswith("Good"):
                 problems.append(f"{tag.lstrip('@')} was set to {wanted:g} but reads {value:g}")
                 ignored |= not status
-            elif not self._landed_late(tag, value):
-                self._moved = f"someone else moved {tag.lstrip('@')} from {wanted:g} to {value:g}"
-                explained = False
+                continue
+            explained = False
+            if late := self._in_doubt_as(tag, value):
+                del late[tag]  # it lands once
             else:
-                explained = False
+                self._moved = f"someone else moved {tag.lstrip('@')} from {wanted:g} to {value:g}"
         if statuses is not None:
             self.problem = "; ".join(problems) or None
             self._ignored = self._ignored + 1 if ignored else 0
@@ -136,9 +140,9 @@ class Grip:
         pairs = zip(self._slack, (*sight.setpoints, sight.mode), strict=True)
         return {tag: value for tag, value in pairs if value is not None and not math.isnan(value)}
 
-    def _landed_late(self, tag: str, value: float) -> bool:
+    def _in_doubt_as(self, tag: str, value: float) -> dict[str, float] | None:
+        """The write that timed out and would have left this value, if there is one."""
         for _, values in self._in_doubt if self.in_doubt else ():
             if abs(values.get(tag, math.inf) - value) <= self._slack[tag]:
-                del values[tag]
-                return True
-        return False
+                return values
+        return None

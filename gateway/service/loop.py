@@ -223,6 +223,7 @@ class ControlLoop:
         if record.handover:
             log.info("handover", step=record.step, reason=record.reason, why=record.why)
         sight, irregular, acknowledged = await parts.clock.next(before.sight, sent=awaited)
+        parts.succession.step_took(sight.seen - before.sight.seen)
         if not parts.grip.read_back(sight, acknowledged=acknowledged) or (record.sent and sight.permit is False):
             irregular = "something other than this command moved the plant"
         elif not acknowledged:

@@ -28,6 +28,7 @@ async def set_mode(parts: Parts, mode: Mode, who: str, note: str) -> None:
         if authority.lockout or shield.lockout or shield.backup_fault:
             shield.rearm()
             authority.rearm(who, note)
+            parts.alarms.set(Alarm.SHIELD, None)
             parts.perception.mirror_standing()
     if mode is Mode.OBSERVE and authority.mode is not Mode.OBSERVE and parts.file.plant.seconds is not None:
         authority.leave(who, note)

@@ -46,5 +46,7 @@ class Parts:
         self.grip = Grip(link, file, self.authority)
         self.succession = Succession(file, self.guard, self.perception, self.authority, self.alarms, self.grip)
         self.tenure = Tenure(file, self.authority, self.alarms, self.grip)
-        self.clock = Lockstep(link) if period is None else Periodic(link, period, self.metrics.ticked)
+        self.clock = (
+            Lockstep(link) if period is None else Periodic(link, period, file.plant.watchdog, self.metrics.ticked)
+        )
         self.desk = Desk(period)

@@ -13,6 +13,8 @@ from gateway.service.worker import Job, Worker
 
 RETRY_SECONDS = 1.0
 """Between commits on a disk that refuses them. Each try works through all that waits."""
+SLOW_SHARE, SLOW_COMMITS = 0.4, 3
+"""A disk that takes this share of the patience, this often in a row, is failing too: every command would be late."""
 CLOSING_SECONDS = 5.0
 
 log = structlog.get_logger()
@@ -27,7 +29,7 @@ class Recorder:
         self.on_fault: Callable[[str | None], None] = lambda why: None
         self._patience = patience
         self._worker = Worker("journal")
-        self._failed_at = 0
+        self._failed_at = self._slow = 0
         self._retry_at = 0.0
         self._retry: Job[float] | None = None
 
@@ -47,12 +49,13 @@ class Recorder:
         """Afterwards either all that was appended has landed, or `fault` says why not."""
         if self.fault is not None:
             return
-        job = self._worker.submit(partial(self.writer.commit, sync=sync))
-        if await job.wait(self._patience) and job.error is None:
-            return
-        if self.fault is None:
-            slow = f"the disk took longer than {self._patience:g} s to write the journal"
-            self.fault, self._failed_at = str(job.error or slow), self.writer.head.position
+        job = self._worker.submit(partial(self._timed_commit, sync))
+        landed = await job.wait(self._patience) and job.error is None
+        if landed and sync:
+            self._slow = 0 if self._quick(job) else self._slow + 1
+        if (not landed or self._slow >= SLOW_COMMITS) and self.fault is None:
+            self.fault = str(job.error or "the disk is too slow to write the journal in time")
+            self._failed_at, self._slow = self.writer.head.position, 0
             self.on_fault(self.fault)
 
     def retry(self) -> None:
@@ -62,7 +65,7 @@ class Recorder:
         tried, self._retry = self._retry, None
         if tried is not None and tried.error is not None:
             self._retry_at = time.monotonic() + RETRY_SECONDS
-        elif tried is not None and tried.result() <= self._patience:
+        elif tried is not None and self._quick(tried):
             why, self.fault = f"{self.fault}: some records were written only after the event", None
             self.note(Kind.GAP, level="warning", why=why, after=self._failed_at, upto=self.writer.head.position)
             self.on_fault(None)
@@ -71,9 +74,12 @@ class Recorder:
                 self.writer.append(Event(time.time(), "disk_test", {}))
             self._retry = self._worker.submit(self._timed_commit)
 
-    def _timed_commit(self) -> float:
+    def _quick(self, commit: Job[float]) -> bool:
+        return commit.result() <= SLOW_SHARE * self._patience
+
+    def _timed_commit(self, sync: bool = True) -> float:
         began = time.monotonic()
-        self.writer.commit()
+        self.writer.commit(sync=sync)
         return time.monotonic() - began
 
     async def close(self) -> bool:

@@ -32,6 +32,7 @@ class Snapshots:
         self._key = hashlib.sha256(made_by.encode()).hexdigest()
         self._worker = Worker("snapshots")
         self._position = 0
+        self._overdue = False
 
     def taught_shield(self, spec: ShieldSpec, reader: Reader) -> Shield:
         """A shield that knows all that the journal holds."""
@@ -44,6 +45,7 @@ class Snapshots:
         if reader.head.position - self._position > 2 * INTERVAL:
             log.info("recalling", records=reader.head.position - self._position)
         recalled = recall(shield, reader, self._file, after=self._position)
+        self._overdue = recalled > INTERVAL / 2  # imported transitions come thousands to a record
         if recalled or self._position:
             shield.adopt(shield.lesson(reader.head.position).fit())
         log.info("recalled", transitions=recalled, from_snapshot=bool(self._position))
@@ -51,9 +53,10 @@ class Snapshots:
 
     def take(self, shield: Shield, writer: Writer, *, interval: int = INTERVAL) -> Job[None] | None:
         """Call between steps. It is written in the background."""
-        if writer.position - self._position < interval or writer.waiting or self._worker.busy:
+        due = self._overdue or writer.position - self._position >= interval
+        if not due or writer.waiting or self._worker.busy:
             return None
-        self._position = writer.position
+        self._position, self._overdue = writer.position, False
         arrays = {name: np.array(array) for name, array in shield.snapshot().items()}
         return self._worker.submit(partial(self._save, arrays, writer.head))
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from gateway.plantfile import PlantFile
 from gateway.service.alarms import Alarm, Alarms
 from gateway.service.authority import Authority, Mode
+from gateway.service.clocks import TOLERANCE
 from gateway.service.grip import Grip
 from gateway.service.guard import Guard, ShieldFailed
 from gateway.service.perception import Perception, Situation
@@ -15,6 +16,8 @@ from gateway.shield.verdicts import Controller, Decision, Reason
 
 MAX_AGE = 2.0
 """Periods. Each verdict allows for a command that lands one step late, and no later."""
+MAX_OVERRUNS = 1
+"""Steps in a row that may take too long. Beyond that, the backup would act more slowly than the verdicts assume."""
 DIGITS = 12
 """Significant digits of a setpoint on the ramp, so that sums do not drift."""
 
@@ -38,12 +41,17 @@ class Succession:
     ) -> None:
         self.recovering = False
         """The plant ran on while nobody was fit to drive, so the backup takes it home before the agent returns."""
+        self._overruns = 0
         self._file, self._guard, self._perception = file, guard, perception
         self._authority, self._alarms, self._grip = authority, alarms, grip
         self._period = file.plant.seconds
         self._has_ramp = file.plant.watchdog is None and all(
             each.fallback is not None for each in file.actuators.values()
         )
+
+    def step_took(self, seconds: float) -> None:
+        overran = self._period is not None and seconds > (1 + TOLERANCE) * self._period
+        self._overruns = self._overruns + 1 if overran else 0
 
     def bar(self) -> Bar | None:
         """The service's reason why the agent may not drive. The shield has reasons of its own."""
@@ -60,6 +68,8 @@ class Succession:
             return Bar(Reason.BACKUP_MODE, "the mode is backup")
         if self.recovering:
             return Bar(Reason.FAULT, "after a fault, the backup first takes the plant to known_safe")
+        if self._overruns > MAX_OVERRUNS:
+            return Bar(Reason.FAULT, "the steps are taking longer than the period")
         if self._period and now and time.monotonic() - now.sight.asked > MAX_AGE * self._period:
             return Bar(Reason.FAULT, "the reading has grown too old for the verdicts to hold")
         return None

@@ -18,6 +18,7 @@ class Tenure:
         self.over = False
         """The service was told to stop, and has let go."""
         self._plant, self._authority, self._alarms, self._grip = file.plant, authority, alarms, grip
+        self._fallback = tuple(each.fallback for each in file.actuators.values())
         self._homeward: tuple[int, float] | None = None
 
     def review(self, now: Situation) -> None:
@@ -28,6 +29,8 @@ class Tenure:
                 authority.yield_to_plant(outranked.why, passing=outranked.passing)
             elif authority.going_home and now.home and grip.handed_over:
                 self._let_go(None)
+            elif authority.going_home and self._lost_at_fallback(now):
+                self._let_go("the plant is at its fallback, but cannot be seen to be in known_safe")
             elif self._homeward_for(now.step)[0] >= self._steps_allowed(now):
                 self._let_go(f"the backup did not reach known_safe in {self._steps_allowed(now)} steps")
         elif self._plant.auto_resume and authority.yielded and authority.yielded.resume and not authority.stopping:
@@ -64,6 +67,10 @@ class Tenure:
         """Why control cannot be taken now."""
         outranked = self._grip.outranked(now.sight)
         return now.blind or (outranked.why if outranked else None)
+
+    def _lost_at_fallback(self, now: Situation) -> bool:
+        unsure = now.blind is not None or not now.known
+        return unsure and self._plant.watchdog is None and now.sight.setpoints == self._fallback
 
     def _steps_allowed(self, now: Situation) -> int:
         """A slow plant is given longer while the model sees a way home."""

@@ -1,5 +1,7 @@
+import contextlib
 import datetime
 import json
+import socket
 import stat
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,6 +11,8 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from websockets.exceptions import ConnectionClosed
+from websockets.sync.client import connect
 
 from benchmarks.service_probe import metrics
 from gateway.api.listener import listener
@@ -194,3 +198,33 @@ def test_tls_serves_a_client_that_trusts_the_certificate_and_no_other(serve, tmp
     assert gateway.propose("increase")["executed"] == "increase"
     with pytest.raises(Unreachable, match="certificate"):
         Client(gateway.agent.url, "a token").state()
+
+
+def test_a_client_that_waits_is_never_cut_off_and_one_that_floods_is(serve):
+    gateway = serve()
+    url = gateway.agent.url.replace("http", "ws") + "/v1/ws"
+    headers = {"Authorization": "Bearer " + (gateway.data / "agent.token").read_text().strip()}
+    with connect(url, additional_headers=headers, proxy=None) as connection:
+        assert connection.ping().wait(10)
+        for _ in range(100):
+            connection.send("garbage")
+            assert json.loads(connection.recv())["status"] == 400
+        with pytest.raises(ConnectionClosed):
+            for _ in range(200):
+                connection.send("garbage")
+            for _ in range(200):
+                connection.recv()
+    assert gateway.propose("keep")["step"] == 1
+
+
+def test_idle_connections_make_room_for_an_operator_and_spare_the_agent(serve, monkeypatch):
+    monkeypatch.setattr("gateway.api.door.MAX_CONNECTIONS", 4)
+    gateway = serve()
+    gateway.propose("keep")
+    address = ("127.0.0.1", int(gateway.agent.url.rpartition(":")[2]))
+    with contextlib.ExitStack() as stack:
+        idle = [stack.enter_context(socket.create_connection(address, 10)) for _ in range(8)]
+        gateway.operator.status()
+        assert gateway.operator.mode("backup")["mode"] == "backup"
+        assert idle[0].recv(1) == b""
+        assert gateway.agent.step(1, "keep")["step"] == 2
