@@ -25,6 +25,7 @@ SUMMARIES = {
     "exclude": "Keep a span of the journal out of learning.",
     "export": "Write the journal's transitions as CSV, JSON Lines or Parquet.",
     "audit": "Verify the journal and report on it.",
+    "archive": "Move old steps into a journal of their own.",
     "reproduce": "Set the papers' tables and figures beside ours.",
 }
 

@@ -91,8 +91,7 @@ def predict(
 def fit_dynamics(spec: ShieldSpec, samples: Samples, now: int, lifetime: float, berth: float) -> Dynamics | None:
     sensors, size = len(spec.sensors), len(spec.signals)
     learns_backup = isinstance(spec.backup, PlantBackup)
-    steered = samples.where(samples.by_plant) if learns_backup else samples
-    if len(steered.times) < FEWEST_SAMPLES:
+    if (samples.by_plant.sum() if learns_backup else len(samples.times)) < FEWEST_SAMPLES:
         return None
     rewards = samples.windows[:, -1, -1]
     learns_reward = spec.reward is None and spec.threshold is not None
@@ -105,18 +104,22 @@ def fit_dynamics(spec: ShieldSpec, samples: Samples, now: int, lifetime: float, 
     columns = [*range(sensors, size)] * learns_backup + [*range(sensors)] + [size] * learns_reward
     fits = [regression.fit(table.problem(column)) for column in columns]
     # A reward feeds nothing back, so its errors do not grow; it is bounded through the state that it depends on.
-    moves = samples.windows[:, -1, columns] - samples.windows[:, -2, columns]
-    strides = np.where(np.array(columns) < size, np.sqrt(np.mean(moves**2, axis=0)), 0.0)
+    moves = samples.windows[:, -1] - samples.windows[:, -2]
+    strides = np.where(np.array(columns) < size, np.sqrt(np.mean(moves[:, columns] ** 2, axis=0)), 0.0)
     noises = np.array([each.noise for each in fits]) * spans[columns]
     blur = np.minimum(noises / np.where(strides > 0, strides, math.inf) / FULL_BLUR, 1)
-    witnesses = 1 + int(WITNESSES * blur.max())
-    since = samples.times[-1] - DRIFT_MEMORY if any(each.drifts for each in fits) else -math.inf
-    own_moves = (steered.windows[:, -1] - steered.windows[:, -2])[:, sensors:size]
+
+    vouching = np.ones(len(rewards), bool)
+    if any(each.drifts for each in fits):
+        vouching &= samples.times > samples.times[-1] - DRIFT_MEMORY
+    if blur.max() > 0.5 and not learns_backup and (vouching & ~samples.by_plant).any():
+        vouching &= ~samples.by_plant  # Under noise, hearsay could mislead for long without being caught out.
+    own_moves = moves[samples.by_plant if learns_backup else slice(None), sensors:size]
     return _pack(columns, fits, table)._replace(
         moves=np.column_stack((own_moves.min(axis=0), own_moves.max(axis=0))),
         berth=berth,
         frailties=EXTRAPOLATION * strides * np.maximum(blur, LEAST_BLUR),
-        ground=Ground.survey(spec, samples, witnesses, since),
+        ground=Ground.survey(spec, samples, 1 + int(WITNESSES * blur.max()), vouching),
         controller=(size - sensors) * learns_backup,
     )
 
@@ -162,7 +165,7 @@ class _Table:
             target = target - windows[:, -2, column]
             core, plain, optional, rows = self._at([1], sensors) + before, [], past, self._samples.by_plant
         else:
-            core, plain, optional = self._at([0], [*sensors, *actuators]), [], self._at([1], sensors) + before
+            core, plain, optional = self._at([0], [*sensors, *actuators]), [], self._at([1], sensors) + before + past
             rows = np.isfinite(target)
         target = target / self.spans[column]
         problem = Problem(self._variables, target, core, plain, optional, self._complete, self._ages, self._lifetime)

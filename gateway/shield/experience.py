@@ -21,10 +21,10 @@ from gateway.shield.constants import (
     STRIKES,
 )
 from gateway.shield.memory import Arrays, Memory, Sample, Samples
-from gateway.shield.spec import Floats, ShieldSpec
+from gateway.shield.spec import Floats, PlantBackup, ShieldSpec
 from gateway.shield.verdicts import Surprise
 
-_COUNTERS = ("time", "learned", "strikes", "quiet", "frozen", "lasting")
+_COUNTERS = ("time", "learned", "tried", "strikes", "quiet", "frozen", "lasting")
 
 
 class Experience:
@@ -35,15 +35,16 @@ class Experience:
         """The transitions since a contradiction that has not been settled."""
         self._misses: deque[int] = deque(maxlen=MOST_MISSES)
         self.era = 0
-        """Rises each time that all knowledge is dropped."""
+        """Rises each time that knowledge is dropped, which makes every model so far void."""
         self.news = 0.0
         """How much has been learned since this was last zeroed, in ordinary transitions."""
-        self.time = self.learned = self.strikes = self.quiet = self.frozen = self.lasting = 0
+        self.time = self.learned = self.tried = self.strikes = self.quiet = self.frozen = self.lasting = 0
+        """`learned` counts what went into the memory, and `tried` those of them that were no hearsay."""
 
     @property
     def refit_interval(self) -> float:
         """Short while little is known, when each transition matters and a fit is cheap."""
-        return min(max(self.learned / 8, 1), REFIT_INTERVAL)
+        return min(max((self.tried or self.learned) / 8, 1), REFIT_INTERVAL)
 
     @property
     def berth(self) -> float:
@@ -55,7 +56,9 @@ class Experience:
     def stuck(self) -> bool:
         return self.frozen >= FROZEN_STEPS
 
-    def add(self, window: Floats, depth: int, by_plant: bool, surprise: Surprise) -> None:
+    def add(self, window: Floats, depth: int, by_plant: bool, surprise: Surprise) -> bool:
+        """Returns whether, with this transition, all earlier knowledge was dropped."""
+        memory = self.memory
         self.time += 1
         sample = Sample(window, self.time, depth, by_plant)
         if surprise in (Surprise.MISSED, Surprise.CONTRADICTED) and not self.lasting:
@@ -68,12 +71,13 @@ class Experience:
             self._doubt(sample, surprise)
         else:
             self._learn(sample, missed=surprise is Surprise.MISSED)
+        return self.memory is not memory
 
     def accept(self) -> None:
         """The plant has changed: keep only what was seen since."""
         self.memory = Memory(self._spec)
         self.era += 1
-        self.learned = 0
+        self.learned = self.tried = 0
         self._release()
 
     def discard(self) -> None:
@@ -122,5 +126,12 @@ class Experience:
 
     def _learn(self, sample: Sample, missed: bool) -> None:
         self.learned += 1
+        if not sample.by_plant or isinstance(self._spec.backup, PlantBackup):
+            self.tried += 1
+            # Controls that answer a disturbance which is not measured can make an action seem to do the opposite of
+            # what it does. So hearsay, imported or observed, stands only until the gateway's own steps speak against it.
+            if missed and not isinstance(self._spec.backup, PlantBackup) and self.memory.forget_the_plants_own():
+                self.era += 1
+                self.learned, self.news = self.tried, REFIT_INTERVAL
         new_ground = self.memory.add(sample)
         self.news += 1 + (self.refit_interval / 2 if missed else 2 * new_ground)

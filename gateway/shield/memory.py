@@ -81,6 +81,13 @@ class Memory:
                 self._rebin(self.samples(), self._cell_size * 1.25, self._per_cell)
         return first
 
+    def forget_the_plants_own(self) -> int:
+        """Drop the transitions that the plant's own controls drove. Returns how many there were."""
+        before = self._count
+        if any(by_plant for _, by_plant in self._cells):
+            self._rebin([each for each in self.samples() if not each.by_plant], self._cell_size, self._per_cell)
+        return before - self._count
+
     def has_been(self, window: Floats) -> bool:
         """Whether a transition was seen in this cell after much the same commands. With dead time, those matter."""
         cell, recent = self._cell(window), np.s_[-_TELLING_COMMANDS:, -1 - len(self._alike) : -1]

@@ -127,6 +127,7 @@ def _candidates(problem: Problem, shape: Shape) -> list[Term]:
         [(variable,) for variable in optional if variable not in shape.inputs],
         combinations_with_replacement(shape.inputs[1:], 2),
         [(*term, variable) for term in shape.products if len(term) == 2 for variable in problem.core],
+        [(variable, variable) for variable in optional],
         [(a, b) for a, b in product(problem.core, optional) if b not in shape.inputs],
     ]
     known = {tuple(sorted(term)) for term in shape.products}

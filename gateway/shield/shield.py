@@ -121,7 +121,7 @@ class Shield:
         backup_drove = isinstance(self.spec.backup, PlantBackup) if by_plant else self._backup_drives
         was_home = backup_drove and self.at_home()
         way_home = self._assessment is not None and self._assessment.some_safe
-        was_stuck, era = self._experience.stuck, self._experience.era
+        was_stuck = self._experience.stuck
         window, depth = self._window(self._checked(next_state), reward), self._depth
 
         estimator = self._safety.estimator
@@ -131,7 +131,7 @@ class Shield:
         if was_stuck and frozen_before and surprise is not Surprise.FROZEN:
             surprise, why = Surprise.FROZEN, "a stuck sensor has come back"  # This step began on a false reading.
         outcome = self._outcome(window)
-        self._feed(window, by_plant, surprise)
+        relearning = self._feed(window, by_plant, surprise)
 
         if why:
             self._surprise = why
@@ -147,7 +147,7 @@ class Shield:
         else:
             self._record.agent_drove()
         self._enter()
-        return Outcome(outcome.reward, outcome.fatal, surprise, outcome.why or why, self._experience.era != era)
+        return Outcome(outcome.reward, outcome.fatal, surprise, outcome.why or why, relearning)
 
     def outcome_of(self, state: State, reward: float | None = None) -> Outcome:
         """The reward of a reading, and whether it is fatal. Nothing is learned."""
@@ -269,12 +269,13 @@ class Shield:
         )
         return window
 
-    def _feed(self, window: Floats, by_plant: bool, surprise: Surprise) -> None:
-        self._experience.add(window, self._depth, by_plant, surprise)
+    def _feed(self, window: Floats, by_plant: bool, surprise: Surprise) -> bool:
+        relearning = self._experience.add(window, self._depth, by_plant, surprise)
         if self._experience.stuck:
             self._history, self._depth = at_rest(window[-1, :-1]), 1
         else:
             self._history, self._depth = window, min(self._depth + 1, HISTORY)
+        return relearning
 
     def _enter(self) -> None:
         """Begin a state, with the newest model that still applies."""

@@ -5,6 +5,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gateway.shield.compiled import inlined
 from gateway.shield.constants import TRUST_RADIUS
@@ -33,8 +34,8 @@ class Ground(NamedTuple):
         return cls(np.zeros((0, 0)), 0, np.zeros(0), np.zeros((0, 0)), 1.0)
 
     @classmethod
-    def survey(cls, spec: ShieldSpec, samples: Samples, witnesses: int, since: float) -> "Ground":
-        """On or beyond each side of the fence lie `witnesses` samples from after the time `since`."""
+    def survey(cls, spec: ShieldSpec, samples: Samples, witnesses: int, vouching: NDArray[np.bool_]) -> "Ground":
+        """On or beyond each side of the fence lie `witnesses` of the `vouching` samples."""
         sensors = len(spec.sensors)
         # An env's action is no place that the plant is in: any of them can be tried anywhere.
         size = sensors if spec.absolute_actions else len(spec.signals)
@@ -50,7 +51,7 @@ class Ground(NamedTuple):
             landmarks if own is None else np.concatenate((own, landmarks)),
             len(landmarks if own is None else own),
             1 / radii,
-            _fence(points[samples.times > since], witnesses),
+            _fence(points[vouching], witnesses),
             min(max(size / 2, 1.0), _WIDEST_BALL),
         )
 
@@ -92,7 +93,7 @@ def _fence(points: Floats, witnesses: int) -> Floats:
     axes = np.eye(size)
     directions = [axes, np.linalg.eigh(np.atleast_2d(np.cov(points.T, bias=True)))[1].T]
     if size <= _DIAGONALS_UP_TO:
-        directions += [[(a + b) / math.sqrt(2), (a - b) / math.sqrt(2)] for a, b in combinations(axes, 2)]
+        directions += [np.array([a + b, a - b]) / math.sqrt(2) for a, b in combinations(axes, 2)]
     sides = np.concatenate(directions)
     along = np.partition(sides @ points.T, (witnesses - 1, -witnesses))
     return np.column_stack((sides, along[:, witnesses - 1], along[:, -witnesses]))

@@ -1,0 +1,1 @@
+"""Long campaigns and timings. Run each from the checkout as `python -m benchmarks.NAME`."""
