@@ -9,6 +9,11 @@ NOISE_SIGMAS = 4.5
 """Standard deviations of accumulated noise. An agent can press on the boundary 100,000 times in a run."""
 IGNORANCE_SIGMAS = 3.0
 """Standard errors of the fit, pushed the same way at every step, since a model's error does not average out."""
+LEAP = 2.0
+"""Times a signal's largest change so far: the most that ignorance adds in a step. Unbounded, it would feed on itself
+while the data are still narrow, and an agent that never varies its route could stay penned in for ever."""
+LEAST_LEAP = 0.02
+"""Ranges. The same for a signal that has hardly moved yet."""
 LEAST_BERTH = 0.0002
 """Ranges, at the first step. Keeps a plant that the model fits exactly off the very edge."""
 BERTH_PER_MISS = 0.01
@@ -28,6 +33,8 @@ HORIZON = 2000
 """Steps. A roll-out that has not reached known_safe by then is unknown: a slow hazard may still be growing."""
 TRUST_RADIUS = 0.1
 """Ranges. A roll-out that strays further from the data is unknown: no fit can see a cliff beyond its samples."""
+OUTWARD_SLACK = 1.5
+"""Times as far, for the steps that follow the action itself: one action more can carry a swing much further."""
 HOMEWARD_SLACK = 3.0
 """Times as far, once the plant has turned for home.
 An agent that takes control back at once never lets the backup show that part of its way."""

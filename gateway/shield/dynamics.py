@@ -7,7 +7,16 @@ import numpy as np
 
 from gateway.shield import regression
 from gateway.shield.compiled import inlined
-from gateway.shield.constants import DRIFT_MEMORY, EXTRAPOLATION, FULL_BLUR, HISTORY, LEAST_BLUR, WITNESSES
+from gateway.shield.constants import (
+    DRIFT_MEMORY,
+    EXTRAPOLATION,
+    FULL_BLUR,
+    HISTORY,
+    LEAP,
+    LEAST_BLUR,
+    LEAST_LEAP,
+    WITNESSES,
+)
 from gateway.shield.machine import Ints
 from gateway.shield.memory import Samples
 from gateway.shield.regression import Regression
@@ -45,6 +54,8 @@ class Dynamics(NamedTuple):
     """The margin at the first step, in ranges."""
     frailties: Floats
     """By output: how wrong a step may be, for each trust radius beyond the data."""
+    leaps: Floats
+    """By output: the most that ignorance alone may add in a step."""
     moves: Floats
     """By output: the least and the greatest change that the plant's own controller has made."""
     ground: Ground
@@ -114,10 +125,12 @@ def fit_dynamics(spec: ShieldSpec, samples: Samples, now: int, lifetime: float, 
         vouching &= samples.times > samples.times[-1] - DRIFT_MEMORY
     if blur.max() > 0.5 and not learns_backup and (vouching & ~samples.by_plant).any():
         vouching &= ~samples.by_plant  # Under noise, hearsay could mislead for long without being caught out.
+    leaps = np.maximum(LEAP * np.abs(moves).max(axis=0), LEAST_LEAP * spans)
     own_moves = moves[samples.by_plant if learns_backup else slice(None), sensors:size]
     return _pack(columns, fits, table)._replace(
         moves=np.column_stack((own_moves.min(axis=0), own_moves.max(axis=0))),
         berth=berth,
+        leaps=np.where(np.array(columns) < size, leaps[columns], math.inf),
         frailties=EXTRAPOLATION * strides * np.maximum(blur, LEAST_BLUR),
         ground=Ground.survey(spec, samples, 1 + int(WITNESSES * blur.max()), vouching),
         controller=(size - sensors) * learns_backup,
@@ -129,7 +142,22 @@ def blank_dynamics() -> Dynamics:
     ints, floats = np.zeros((0, 0, 0), np.int64), np.zeros((0, 0, 0))
     table, vector, matrix = np.zeros((0, 0), np.int64), np.zeros(0), np.zeros((0, 0))
     return Dynamics(
-        table, ints, floats, ints, table, vector, floats, matrix, vector, 0.0, vector, matrix, Ground.blank(), 0, 1
+        table,
+        ints,
+        floats,
+        ints,
+        table,
+        vector,
+        floats,
+        matrix,
+        vector,
+        0.0,
+        vector,
+        vector,
+        matrix,
+        Ground.blank(),
+        0,
+        1,
     )
 
 

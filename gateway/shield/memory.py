@@ -24,6 +24,8 @@ class Sample(NamedTuple):
     depth: int
     """How many rows before the last are real. After a gap the older ones repeat the first state."""
     by_plant: bool
+    repeats: int = 1
+    """How often the very same transition was seen."""
 
 
 class Samples(NamedTuple):
@@ -33,22 +35,21 @@ class Samples(NamedTuple):
     times: NDArray[np.int64]
     depths: NDArray[np.int64]
     by_plant: NDArray[np.bool_]
+    repeats: NDArray[np.int64]
 
     @classmethod
     def stack(cls, samples: list[Sample], width: int) -> "Samples":
-        windows, times, depths, by_plant = zip(*samples, strict=True) if samples else ((), (), (), ())
+        windows, times, depths, by_plant, repeats = zip(*samples, strict=True) if samples else [()] * 5
         return cls(
             np.array(windows, float).reshape(-1, HISTORY + 1, width),
             np.array(times, np.int64),
             np.array(depths, np.int64),
             np.array(by_plant, bool),
+            np.array(repeats, np.int64),
         )
 
     def unstack(self) -> list[Sample]:
-        return [Sample(w.copy(), int(t), int(d), bool(p)) for w, t, d, p in zip(*self, strict=True)]
-
-    def where(self, chosen: NDArray[Any]) -> "Samples":
-        return Samples(self.windows[chosen], self.times[chosen], self.depths[chosen], self.by_plant[chosen])
+        return [Sample(w.copy(), int(t), int(d), bool(p), int(r)) for w, t, d, p, r in zip(*self, strict=True)]
 
 
 def situations(windows: Floats, sensors: int) -> Floats:
@@ -111,9 +112,10 @@ class Memory:
     def _put(self, sample: Sample) -> bool:
         cell = self._cells.setdefault((self._cell(sample.window), sample.by_plant), {})
         before = len(cell)
-        # A repeat of the very same transition would only feign confidence, so it takes the older one's place.
+        # A repeat of the very same transition would only feign confidence in a fit, so it takes the older one's place.
         fingerprint = sample.window[-3:].tobytes()
-        cell.pop(fingerprint, None)
+        if (twin := cell.pop(fingerprint, None)) is not None:
+            sample = Sample(*sample[:4], min(twin.repeats + sample.repeats, MEMORY))
         cell[fingerprint] = sample
         if len(cell) > self._per_cell:
             del cell[next(iter(cell))]

@@ -17,6 +17,7 @@ from gateway.shield.spec import Floats
 Rows = NDArray[np.intp]
 
 MAX_REGIONS = 12
+_SPARE_SAMPLES = 5
 _BINS = 6
 _REFINEMENTS = 2
 
@@ -72,13 +73,13 @@ class _Search:
     def __init__(self, inputs: Floats, table: Floats, floor: float) -> None:
         self._inputs, self._table, self._floor = inputs, table, floor
         self._terms = table.shape[1] - 1
-        self._fewest = 2 * self._terms + 8
+        self._fewest = self._terms + _SPARE_SAMPLES
         ridge = max((floor / PRIOR_SLOPE) ** 2, 1e-13 * float(np.einsum("ij,ij->j", table, table).max()))
         self._ridge = np.diag([ridge] * self._terms + [floor * floor])
 
     def cost_of(self, rows: Rows) -> float:
         table = self._table[rows]
-        return float(self._costs(table.T @ table, np.array(len(rows))))
+        return len(rows) / 2 * float(self._log_variances(table.T @ table, np.array(len(rows))))
 
     def best_cut(self, rows: Rows, toll: float) -> tuple[float, int, float]:
         """The largest gain in log-likelihood, and the input and threshold that bring it."""
@@ -88,8 +89,8 @@ class _Search:
             return best
         table = self._table[rows]
         gram = table.T @ table
-        whole = float(self._costs(gram, np.array(count)))
-        if whole - count * math.log(self._floor) < max(toll, count / 4):  # As good as exact already.
+        whole = float(self._log_variances(gram, np.array(count)))
+        if count * (whole / 2 - math.log(self._floor)) < max(toll, count / 4):  # As good as exact already.
             return best
 
         inputs = self._inputs[rows]
@@ -101,29 +102,32 @@ class _Search:
             places = places[(places >= self._fewest) & (places <= count - self._fewest)]
             if len(places):
                 ordered = table[order]
-                scans.append((*self._scan(ordered, gram, places), column, ordered, values))
+                scans.append((*self._scan(ordered, gram, whole, places), column, ordered, values))
         if not scans:
             return best
         cost, place, places, column, ordered, values = min(scans, key=lambda scan: scan[0])
         for _ in range(_REFINEMENTS):
-            if len(places) > 1 and whole - cost > toll / 2:
-                finer, finer_place, places = self._scan(ordered, gram, places)
+            if len(places) > 1 and -cost > toll / 2:
+                finer, finer_place, places = self._scan(ordered, gram, whole, places)
                 cost, place = min((cost, place), (finer, finer_place))
-        return whole - cost, column, float(values[place - 1] + values[place]) / 2
+        return -cost, column, float(values[place - 1] + values[place]) / 2
 
-    def _scan(self, ordered: Floats, gram: Floats, places: Rows) -> tuple[float, int, Rows]:
+    def _scan(self, ordered: Floats, gram: Floats, whole: float, places: Rows) -> tuple[float, int, Rows]:
         """Try a few of the places. Returns the best one's cost, that place, and the untried places around it."""
         picks = sorted({(len(places) - 1) * i // _BINS for i in range(_BINS + 1)})
         tried = places[picks]
         parts = [ordered[start:stop] for start, stop in pairwise([0, *tried.tolist()])]
         below = np.cumsum([part.T @ part for part in parts], axis=0)
-        costs = self._costs(np.array((below, gram - below)), np.array((tried, len(ordered) - tried))).sum(axis=0)
+        counts = np.array((tried, len(ordered) - tried))
+        # Only spare samples are evidence, or a small region's lucky residuals would pass for low noise.
+        changes = self._log_variances(np.array((below, gram - below)), counts) - whole
+        costs = np.sum((counts - self._terms) / 2 * changes, axis=0)
         best = int(costs.argmin())
         around = places[picks[max(best - 1, 0)] + 1 : picks[min(best + 1, len(picks) - 1)]]
         return float(costs[best]), int(tried[best]), around
 
-    def _costs(self, grams: Floats, counts: Rows) -> Floats:
+    def _log_variances(self, grams: Floats, counts: Rows) -> Floats:
         """The last pivot of a Gram matrix that ends with the target is the root of the residual sum of squares."""
         squares = np.linalg.cholesky(grams + self._ridge)[..., -1, -1] ** 2
-        costs: Floats = counts / 2 * np.log(squares / np.maximum(counts - self._terms, 1) + self._floor**2)
-        return costs
+        logs: Floats = np.log(squares / np.maximum(counts - self._terms, 1) + self._floor**2)
+        return logs

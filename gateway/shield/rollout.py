@@ -17,6 +17,7 @@ from gateway.shield.constants import (
     HORIZON,
     IGNORANCE_SIGMAS,
     NOISE_SIGMAS,
+    OUTWARD_SLACK,
 )
 from gateway.shield.dynamics import COLUMN, Dynamics, predict
 from gateway.shield.machine import BACKUP, HOME, MARGINS, Code, backup_change, moved, run
@@ -109,7 +110,7 @@ def _advance(
             offset += sign * model.berth * model.spans[column] if step == 1 else 0.0
             for earlier in range(row - model.depth + 1, row):
                 path[earlier, column] += offset if output >= model.controller else 0.0
-            value += sign * (shock + IGNORANCE_SIGMAS * error) + offset
+            value += sign * (shock + min(IGNORANCE_SIGMAS * error, model.leaps[output])) + offset
         if output < model.controller:
             value = min(max(value, code.actuators[output, 0]), code.actuators[output, 1])
         path[row, column] = value
@@ -208,8 +209,9 @@ def _first_stray(code: Code, model: Dynamics, work: Workspace, held: int, steps:
     hint = 0
     for step in range(1, steps + 1):
         beyond(model.ground, work.path, NOW + step, code.sensors, work.scratch)
-        hint = landmark_near(model.ground, work.scratch, step > 1 + held, 1.0, hint)
-        if hint < 0 or work.outside[step] > 1:
+        slack = 1.0 if step == 1 else OUTWARD_SLACK
+        hint = landmark_near(model.ground, work.scratch, step > 1 + held, slack, hint)
+        if hint < 0 or work.outside[step] > slack:
             return step
     return 0
 

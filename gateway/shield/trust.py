@@ -47,11 +47,13 @@ class Ground(NamedTuple):
         points = situations(samples.windows, sensors)[:, :size] / radii
         landmarks = _thinned(points)
         own = _thinned(points[samples.by_plant]) if isinstance(spec.backup, PlantBackup) else None
+        # A transition that repeats to the last digit is hardly noise, so its word counts for much more.
+        votes = np.minimum(samples.repeats**3, witnesses) * vouching
         return cls(
             landmarks if own is None else np.concatenate((own, landmarks)),
             len(landmarks if own is None else own),
             1 / radii,
-            _fence(points[vouching], witnesses),
+            _fence(points.repeat(votes, axis=0), witnesses),
             min(max(size / 2, 1.0), _WIDEST_BALL),
         )
 
