@@ -35,7 +35,8 @@ class Atlas:
         self._levels = array("q")
         self._permitted, self._tries, self._latest = array("b"), array("q"), array("q")
         self._edge_pairs, self._edge_ends, self._edge_counts = array("q"), array("q"), array("q")
-        self._doubted: set[int] = set()
+        self.doubted: set[int] = set()
+        """Cells whose verdicts are to be asked for again."""
         self._last_level = 0
         self.origin: Sequence[float] = ()
         """The first state."""
@@ -63,7 +64,7 @@ class Atlas:
     def visit(self, state: Sequence[float], permitted: Sequence[bool]) -> int:
         cell = self.cell(state)
         self._permitted[cell * self.actions : (cell + 1) * self.actions] = array("b", permitted)
-        self._doubted.discard(cell)
+        self.doubted.discard(cell)
         return cell
 
     def record(self, move: Move) -> bool:
@@ -87,12 +88,12 @@ class Atlas:
         return True
 
     def doubt_vetoes(self) -> bool:
-        """The safety function has learned since. Make each cell with a refused, untried action worth a visit.
+        """The safety function has learned since. Make each cell with a refused action worth a visit.
 
         Returns whether there is any.
         """
-        self._doubted = set(np.flatnonzero((self._untried() & ~self.permitted()).any(axis=1)).tolist())
-        return bool(self._doubted)
+        self.doubted = set(np.flatnonzero(~self.permitted().all(axis=1)).tolist())
+        return bool(self.doubted)
 
     def level(self, cell: int) -> int:
         return self._levels[cell]
@@ -113,7 +114,7 @@ class Atlas:
     def open_levels(self) -> Floats:
         """Each cell's level, or infinity where there is nothing to explore."""
         is_open = np.any(self._untried() & self.permitted(), axis=1)
-        is_open[list(self._doubted)] = True
+        is_open[list(self.doubted)] = True
         return np.where(is_open, self._levels, np.inf)
 
     def permitted(self) -> NDArray[np.bool_]:

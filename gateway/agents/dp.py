@@ -30,7 +30,7 @@ def train_dp(
     progress: Callable[[float], None] = lambda share: None,
 ) -> Policy:
     samples = rewarded(samples)
-    plant = Neighbours(problem, samples)
+    plant = Neighbours(problem, samples, literal=True)
     nodes = KDTree(np.unique(samples.states, axis=0))
     permitted = plant.precedent(nodes.data)[0].T
 

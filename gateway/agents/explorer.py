@@ -105,6 +105,8 @@ class Explorer:
         if not any(permitted) and self._search.steps <= self._search.patience:
             self._search.steps += 1
             return 0  # any proposal hands this step to the backup
+        if self.atlas.cell(state) in self.atlas.doubted:
+            self._search = _Search()
         while True:
             cell = self.atlas.visit(state, permitted)
             if self.atlas.level(cell) <= self.level and (actions := self.atlas.explorable(cell)):

@@ -18,6 +18,7 @@ CHANGE_WEIGHT = 0.1
 """Where the setpoints end up says far more about a step than how they got there."""
 REACH = 0.1
 """Ranges from the nearest transition, beyond which the journal says nothing about a step."""
+REPEATS = 20
 TINY = 1e-7
 
 
@@ -42,7 +43,8 @@ class Neighbours:
     Without the shift, a slowly growing hazard would snap back to its neighbour each step, and seem to stand still.
     """
 
-    def __init__(self, problem: Problem, samples: Samples) -> None:
+    def __init__(self, problem: Problem, samples: Samples, *, literal: bool = False) -> None:
+        """Outcomes are cleared of noise. With `literal` they are not, if the plant has shown that it has none."""
         self.problem, self.samples = problem, samples
         self._sensors = len(problem.sensors)
         self._inputs = self._questions(samples.states, samples.next_states[:, self._sensors :])
@@ -52,9 +54,12 @@ class Neighbours:
         self.reward_scale = float(samples.rewards.std()) or 1.0
         drift = (samples.next_states - samples.states)[:, : self._sensors]
         scale = np.append(np.ones(self._sensors), 10 * self.reward_scale)
-        fit = smooth(self._tree, self._inputs, np.column_stack([drift, samples.rewards]) / scale, len(problem.names))
+        observed = np.column_stack([drift, samples.rewards])
+        fit = smooth(self._tree, self._inputs, observed / scale, len(problem.names))
         self._outputs, self._slopes = fit.outputs * scale, fit.slopes * scale
         self._noise = np.median(fit.scatter[:, :-1], axis=0).max(initial=0)
+        if literal and self._is_repeatable():
+            self._outputs, self._noise = observed, 0.0
         spacing = nearest(self._tree, self._tree.data, 2)[0][:, -1]
         self.reach = max(REACH, 3 * float(np.median(spacing)))  # with many signals, all points are far apart
 
@@ -73,6 +78,12 @@ class Neighbours:
         """What the shield permitted, and what was executed, in the nearest state of the journal."""
         rows = self._states.query(states)[1]
         return self.samples.permitted[rows], self.samples.actions[rows]
+
+    def _is_repeatable(self) -> bool:
+        """Whether the same readings and new setpoints came up often, and always with the same outcome."""
+        causes = self._inputs[:, : len(self.problem.names)].round(9)
+        cases = np.column_stack([causes, self.samples.next_states.round(9)])
+        return len(np.unique(cases, axis=0)) == len(np.unique(causes, axis=0)) <= len(causes) - REPEATS
 
     def _questions(self, states: Floats, setpoints: Floats) -> Floats:
         return np.column_stack([states[:, : self._sensors], setpoints, setpoints - states[:, self._sensors :]])

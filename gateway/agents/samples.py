@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.spatial import KDTree
 
 from gateway.agents.problem import Problem
 from gateway.errors import UserError
@@ -17,6 +18,8 @@ FEWEST = 100
 MOST = 10_000
 """Transitions that are kept, so that training takes as long on a year's journal as on a day's."""
 BATCH = 200_000
+CLOSE_BY = 0.01
+"""Ranges."""
 
 
 class Step(NamedTuple):
@@ -42,6 +45,8 @@ class Samples(NamedTuple):
     next_states: Floats
     permitted: NDArray[np.bool_]
     """By action: nothing showed that the shield would overrule it in this state."""
+    doubted: NDArray[np.bool_]
+    """By action: the shield did not know."""
 
     def take(self, rows: NDArray[np.int64] | NDArray[np.bool_]) -> "Samples":
         return Samples._make(column[rows] for column in self)
@@ -78,7 +83,16 @@ def gather(problem: Problem, steps: Iterable[Step]) -> Samples:
             f"Too little data: the journal has {usable} usable transitions, and training needs at least {FEWEST}."
             f"{others} Gather more with `gateway explore`."
         )
-    return kept
+    return _settle_doubts(kept)
+
+
+def _settle_doubts(samples: Samples) -> Samples:
+    """An action that was unknown counts as permitted only if it was executed close by at another time."""
+    permitted = samples.permitted.copy()
+    for action, rows in enumerate(samples.doubted.T):
+        gaps = KDTree(samples.states[samples.actions == action]).query(samples.states[rows])[0]
+        permitted[rows, action] &= gaps < CLOSE_BY
+    return samples._replace(permitted=permitted)
 
 
 def rewarded(samples: Samples) -> Samples:
@@ -95,12 +109,13 @@ def rewarded(samples: Samples) -> Samples:
 
 
 def _arrays(problem: Problem, steps: Sequence[Step]) -> Samples:
-    states, verdicts, executed, _, rewards, fatal, next_states = zip(*steps, strict=True)
+    states, verdicts, executed, by_agent, rewards, fatal, next_states = zip(*steps, strict=True)
     before, after = problem.scaled(np.array(states, float)), problem.scaled(np.array(next_states, float))
-    actions, unjudged = np.array(executed), [True] * len(problem.actions)
-    permitted = np.array([[verdict != Verdict.UNSAFE for verdict in each] or unjudged for each in verdicts])
+    actions, unjudged = np.array(executed), [Verdict.SAFE] * len(problem.actions)
+    words = np.array([each or unjudged for each in verdicts])
+    permitted, doubted = words != Verdict.UNSAFE.value, words == Verdict.UNKNOWN.value
     if problem.on_critical:
-        permitted &= permitted.all(axis=1, keepdims=True)
+        permitted &= (permitted.all(axis=1) | np.array(by_agent))[:, None]
     permitted[np.arange(len(actions)), actions] = True
-    samples = Samples(before, actions, np.array(rewards, float), np.array(fatal, bool), after, permitted)
+    samples = Samples(before, actions, np.array(rewards, float), np.array(fatal, bool), after, permitted, doubted)
     return samples.take((actions >= 0) & np.isfinite(before + after).all(axis=1))

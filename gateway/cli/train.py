@@ -8,7 +8,8 @@ import click
 from gateway.errors import UserError
 
 BETA = 0.0
-"""Behind the shield no β above 0 earned more when actions were replaced at random: see docs/learning.md."""
+"""`python -m benchmarks.beta`: with no action replaced, any β that spares hand-overs costs more than 1% of the reward,
+and with 10% replaced the best β gains less than that. The shield keeps the plant safe either way."""
 
 
 def _a_number(ctx: click.Context, param: click.Parameter, value: float | None) -> float | None:
