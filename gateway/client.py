@@ -65,6 +65,7 @@ _REFUSALS: dict[str, type[GatewayError]] = {
     "too_large": Malformed,
     "stale": Stale,
     "busy": Busy,
+    "too_many": Busy,
     "unavailable": Unavailable,
 }
 

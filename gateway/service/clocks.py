@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
 from gateway.service.link import LOCKSTEP_DEADLINE, Link, Sight
@@ -18,6 +18,10 @@ TOLERANCE = 0.25
 """Periods. A tick that is later than this is late, and a step whose length is off by more is not learned from."""
 POLLS = 20
 """Readings a period, at most, while waiting for the plant's scan."""
+
+
+Command = Awaitable[bool]
+"""Writes when awaited, and tells whether the plant can be expected to acknowledge."""
 
 
 class Arrival(NamedTuple):
@@ -37,10 +41,10 @@ class Lockstep:
     def window(self, *, watching: bool, wanted: bool) -> float:
         return IDLE_SECONDS
 
-    async def next(self, before: Sight, *, sent: bool) -> Arrival:
-        """With nothing `sent`, the plant has not stepped."""
-        end, pause = time.monotonic() + LOCKSTEP_DEADLINE, 0.0
+    async def step(self, before: Sight, command: Command | None) -> Arrival:
+        sent = command is not None and await command
         sight = await self._link.look()
+        end, pause = time.monotonic() + LOCKSTEP_DEADLINE, 0.0
         while sent and not self._link.acknowledged(sight):
             if time.monotonic() > end:
                 raise PlantUnreachable(f"the plant did not acknowledge a command within {LOCKSTEP_DEADLINE:g} s")
@@ -72,9 +76,9 @@ class Periodic:
         share = WATCHING_WINDOW if watching and not self._seeking else self._window if wanted else 0.0
         return self._due + share * self._period - time.monotonic()
 
-    async def next(self, before: Sight, *, sent: bool) -> Arrival:
+    async def step(self, before: Sight, command: Command | None) -> Arrival:
         link, period = self._link, self._period
-        awaited = sent and link.has_ack
+        awaited = command is not None and await command and link.has_ack
         if self._seeking and before.fault is None:
             return await self._seek(before, awaited)
         self._due += period

@@ -213,16 +213,15 @@ class ControlLoop:
 
     async def _step(self, committed: Committed, ticket: Ticket | None) -> None:
         parts, before, (choice, record) = self._parts, self._now, committed
-        awaited = False
         self._views.last = record
         parts.metrics.decided(record, time.monotonic() - ticket.arrived if ticket else None)
-        if record.sent:
-            if not parts.grip.held:
-                parts.clock.restart(before.sight)
-            awaited = await parts.grip.write(record.command, before.sight, able=choice.able)
-        if record.handover:
-            log.info("handover", step=record.step, reason=record.reason, why=record.why)
-        sight, irregular, acknowledged = await parts.clock.next(before.sight, sent=awaited)
+        if record.handover:  # logged while the plant is at work, and not before the command
+            details = {"step": record.step, "reason": record.reason, "why": record.why}
+            asyncio.get_running_loop().call_soon(lambda: log.info("handover", **details))
+        if record.sent and not parts.grip.held:
+            parts.clock.restart(before.sight)
+        command = parts.grip.write(record.command, before.sight, able=choice.able) if record.sent else None
+        sight, irregular, acknowledged = await parts.clock.step(before.sight, command)
         parts.succession.step_took(sight.seen - before.sight.seen)
         if not parts.grip.read_back(sight, acknowledged=acknowledged) or (record.sent and sight.permit is False):
             irregular = "something other than this command moved the plant"
@@ -248,7 +247,7 @@ class ControlLoop:
             parts.tenure.nobody_can_drive(why, passing=False)
         parts.desk.answer(Refused("unavailable", why))
         if not parts.tenure.over:
-            sight = (await parts.clock.next(self._now.sight, sent=False)).sight
+            sight = (await parts.clock.step(self._now.sight, None)).sight
             parts.grip.read_back(sight)
             parts.succession.recovering |= parts.grip.held and not self._lockstep
             await self._take_up(sight)
