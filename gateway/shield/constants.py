@@ -16,6 +16,8 @@ LEAST_LEAP = 0.02
 """Ranges. The same for a signal that has hardly moved yet."""
 LEAST_BERTH = 0.0002
 """Ranges, at the first step. Keeps a plant that the model fits exactly off the very edge."""
+NOVICE_BERTH = 0.04
+"""Ranges more until MATURITY, and then less in proportion: a young model has had few chances to be caught out."""
 BERTH_PER_MISS = 0.01
 """Ranges more for each recent outcome outside its bounds. A fit can be exact on its data and still have the wrong
 form, and only its record on fresh data shows that."""
@@ -33,7 +35,7 @@ HORIZON = 2000
 """Steps. A roll-out that has not reached known_safe by then is unknown: a slow hazard may still be growing."""
 TRUST_RADIUS = 0.1
 """Ranges. A roll-out that strays further from the data is unknown: no fit can see a cliff beyond its samples."""
-OUTWARD_SLACK = 1.5
+OUTWARD_SLACK = 2.0
 """Times as far, for the steps that follow the action itself: one action more can carry a swing much further."""
 HOMEWARD_SLACK = 3.0
 """Times as far, once the plant has turned for home.
@@ -43,6 +45,8 @@ WITNESSES = 20
 not tell the onset of a runaway from noise. On an exact plant one is enough."""
 FULL_BLUR = 0.05
 """Of a signal's usual change in a step. With this much noise or misfit, a signal is fully blurred."""
+PROBATION = 300
+"""Transitions over which every plant starts out as blurred: a few samples can fit exactly by luck."""
 EXTRAPOLATION = 2.0
 """Usual changes of a fully blurred signal, a step, for each trust radius beyond the data: the model's form may be
 that wrong there. Half as much lets an adversary past a noisy reactor's ignition point."""

@@ -15,6 +15,7 @@ from gateway.shield.constants import (
     LEAP,
     LEAST_BLUR,
     LEAST_LEAP,
+    PROBATION,
     WITNESSES,
 )
 from gateway.shield.machine import Ints
@@ -119,6 +120,7 @@ def fit_dynamics(spec: ShieldSpec, samples: Samples, now: int, lifetime: float, 
     strides = np.where(np.array(columns) < size, np.sqrt(np.mean(moves[:, columns] ** 2, axis=0)), 0.0)
     noises = np.array([each.noise for each in fits]) * spans[columns]
     blur = np.minimum(noises / np.where(strides > 0, strides, math.inf) / FULL_BLUR, 1)
+    blur = np.maximum(blur, 1 - samples.repeats.sum() / PROBATION)
 
     vouching = np.ones(len(rewards), bool)
     if any(each.drifts for each in fits):

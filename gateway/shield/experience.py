@@ -17,6 +17,7 @@ from gateway.shield.constants import (
     MEMORY,
     MISS_MEMORY,
     MOST_MISSES,
+    NOVICE_BERTH,
     REFIT_INTERVAL,
     STRIKES,
 )
@@ -48,9 +49,11 @@ class Experience:
 
     @property
     def berth(self) -> float:
-        """The margin for the first step, in ranges. A model that has lately been wrong is given a wider one."""
+        """The margin for the first step, in ranges. A model that is young or was lately wrong gets a wider one."""
         recent = sum(self.time - time < min(max(self.learned / 2, MATURITY), MISS_MEMORY) for time in self._misses)
-        return LEAST_BERTH + BERTH_PER_MISS * recent
+        return (
+            LEAST_BERTH + BERTH_PER_MISS * recent + NOVICE_BERTH * MATURITY / max(self.tried or self.learned, MATURITY)
+        )
 
     @property
     def stuck(self) -> bool:
