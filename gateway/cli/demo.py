@@ -18,7 +18,7 @@ SEED = 0
 
 @click.command()
 @click.option("--data", type=click.Path(file_okay=False, path_type=Path), help="Keep the journal in this folder.")
-@click.option("--steps", type=click.IntRange(1), default=3000, show_default=True)
+@click.option("--steps", type=click.IntRange(1), default=1000, show_default=True)
 def command(data: Path | None, steps: int) -> None:
     """Let a reckless agent loose on a simulated gas turbine, through a gateway that starts with no knowledge of it."""
     from gateway.agents.running import Tally, drive, simple_proposer
