@@ -13,7 +13,7 @@ from rich.console import Console
 from rich.progress import track
 
 from gateway.agents.simple import Choices, random_agent, reckless_agent
-from gateway.shield.program import Program
+from gateway.shield.language.program import Program
 from gateway.shield.safety_function import at_rest, probes
 from gateway.shield.shield import Shield
 from gateway.shield.spec import Action, ShieldSpec

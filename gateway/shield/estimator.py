@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
-from gateway.shield.program import Program
+from gateway.shield.language.program import Program
 from gateway.shield.spec import Floats
 from gateway.shield.verdicts import Judgement
 

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from gateway.shield.dynamics import fit_dynamics
 from gateway.shield.estimator import Fitted
-from gateway.shield.memory import Sample, Samples
-from gateway.shield.rollout_estimator import FittedDynamics
+from gateway.shield.learning.identification import fit_dynamics
+from gateway.shield.learning.memory import Sample, Samples
+from gateway.shield.rollout.estimator import FittedDynamics
 from gateway.shield.spec import ShieldSpec
 
 

@@ -11,8 +11,8 @@ from scipy.spatial import KDTree
 
 from gateway.shield.constants import HORIZON, TRUST_RADIUS
 from gateway.shield.estimator import Finding
-from gateway.shield.memory import Samples, situations
-from gateway.shield.program import Program
+from gateway.shield.language.program import Program
+from gateway.shield.learning.memory import Samples, situations
 from gateway.shield.spec import Floats, ShieldSpec
 from gateway.shield.verdicts import Judgement, Verdict
 

@@ -5,8 +5,8 @@ from collections import deque
 
 from gateway.shield.constants import CONTRADICTION, CONTRADICTION_ON_NEW_GROUND, MATURITY
 from gateway.shield.estimator import Expectation
-from gateway.shield.experience import Experience
-from gateway.shield.program import Program
+from gateway.shield.language.program import Program
+from gateway.shield.learning.experience import Experience
 from gateway.shield.spec import Floats
 from gateway.shield.verdicts import Surprise
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from gateway.shield.constants import HISTORY
 from gateway.shield.estimator import Finding, Fitted
-from gateway.shield.program import Program
+from gateway.shield.language.program import Program
 from gateway.shield.spec import Action, Floats, ShieldSpec
 from gateway.shield.verdicts import BackupFailed, Judgement, Verdict
 

@@ -7,13 +7,13 @@ import numpy as np
 
 from gateway.shield.backup_record import BackupRecord
 from gateway.shield.constants import HISTORY
-from gateway.shield.experience import Experience
 from gateway.shield.handover import Control, who_drives
+from gateway.shield.language.program import Program
+from gateway.shield.learning.experience import Experience
+from gateway.shield.learning.memory import Arrays
 from gateway.shield.lesson import Lesson, Model
-from gateway.shield.memory import Arrays
 from gateway.shield.monitor import Monitor
-from gateway.shield.program import Program
-from gateway.shield.rollout_estimator import warm_up
+from gateway.shield.rollout.estimator import warm_up
 from gateway.shield.safety_function import SafetyFunction, at_rest, probes
 from gateway.shield.spec import Action, Floats, PlantBackup, ShieldSpec
 from gateway.shield.verdicts import Assessment, Controller, Decision, Judgement, Outcome, Reason, Surprise, Verdict

@@ -5,12 +5,33 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gateway.shield import machine, rollout
 from gateway.shield.constants import HISTORY, HORIZON, NEGLIGIBLE
-from gateway.shield.dynamics import Dynamics, blank_dynamics
 from gateway.shield.estimator import Expectation, Finding
-from gateway.shield.program import Program
-from gateway.shield.rollout import Workspace
+from gateway.shield.language import machine
+from gateway.shield.language.program import Program
+from gateway.shield.learning.dynamics import Dynamics, blank_dynamics
+from gateway.shield.rollout import kernels
+from gateway.shield.rollout.report import (
+    BOUND,
+    CLEAR,
+    CONSTRAINT,
+    ENDING,
+    ESTIMATE,
+    HARM,
+    LOST,
+    LOWEST,
+    MARGIN,
+    NEVER_HOME,
+    NOW,
+    ON_DATA,
+    ROW,
+    STEPS,
+    STRAYED,
+    THIN,
+    UNDEFINED,
+    WHEN,
+)
+from gateway.shield.rollout.stepping import Workspace
 from gateway.shield.spec import Floats
 from gateway.shield.verdicts import Judgement, Verdict
 
@@ -29,7 +50,7 @@ def warm_up(program: Program) -> None:
     estimator = RolloutEstimator(program, blank_dynamics())
     window = np.zeros((HISTORY + 1, len(program.spec.signals) + 1))
     estimator.judge(window, HISTORY, np.zeros((0, len(program.spec.actuators))))
-    rollout.expect(blank_dynamics(), window, 0, np.zeros(1), np.zeros((2, 1)))
+    kernels.expect(blank_dynamics(), window, 0, np.zeros(1), np.zeros((2, 1)))
     program.command(window, (0.0,) * len(program.spec.actuators))
     machine.evaluate(program.code, machine.NOTHING, window)
 
@@ -59,58 +80,56 @@ class RolloutEstimator:
     def expect(self, window: Floats, depth: int) -> Expectation | None:
         if depth < self._dynamics.depth:
             return None
-        trusted = rollout.expect(self._dynamics, window, self._program.code.sensors, self._work.scratch, self._expected)
+        trusted = kernels.expect(self._dynamics, window, self._program.code.sensors, self._work.scratch, self._expected)
         means, bounds = self._expected.tolist()
         bounds = [bound + NEGLIGIBLE * span for bound, span in zip(bounds, self._spans, strict=True)]
         return Expectation(means, bounds, self._spans, trusted)
 
     def path(self, history: Floats, action: Floats) -> Floats:
-        steps = int(self._roll(history, action[None], self._program.spec.held_steps)[0, rollout.STEPS])
+        steps = int(self._roll(history, action[None], self._program.spec.held_steps)[0, STEPS])
         self._program.take_failure()
-        return self._work.path[rollout.NOW + 1 : rollout.NOW + 1 + steps, :-1].copy()
+        return self._work.path[NOW + 1 : NOW + 1 + steps, :-1].copy()
 
     def _roll(self, history: Floats, actions: Floats, held: int) -> Floats:
-        reports = np.zeros((len(actions), rollout.ROW + self._width))
+        reports = np.zeros((len(actions), ROW + self._width))
         guards_reward = self._threshold is not None
-        rollout.judge(self._program.code, self._dynamics, self._work, history, actions, held, guards_reward, reports)
+        kernels.judge(self._program.code, self._dynamics, self._work, history, actions, held, guards_reward, reports)
         return reports
 
     def _finding(self, report: list[float]) -> Finding:
-        ending = int(report[rollout.ENDING])
+        ending = int(report[ENDING])
         estimate = bound = None
-        if self._threshold is not None and ending in (rollout.CLEAR, rollout.HARM, rollout.THIN):
-            estimate = _finite(report[rollout.ESTIMATE] + self._threshold)
-            bound = _finite(report[rollout.BOUND] + self._threshold)
-        margin = _finite(report[rollout.MARGIN])
-        if ending == rollout.CLEAR:
+        if self._threshold is not None and ending in (CLEAR, HARM, THIN):
+            estimate = _finite(report[ESTIMATE] + self._threshold)
+            bound = _finite(report[BOUND] + self._threshold)
+        margin = _finite(report[MARGIN])
+        if ending == CLEAR:
             return Finding(Judgement(Verdict.SAFE, estimate, bound, margin))
-        verdict = Verdict.UNSAFE if ending == rollout.HARM else Verdict.UNKNOWN
-        return Finding(
-            Judgement(verdict, estimate, bound, margin, self._why(ending, report)), report[rollout.ON_DATA] > 0
-        )
+        verdict = Verdict.UNSAFE if ending == HARM else Verdict.UNKNOWN
+        return Finding(Judgement(verdict, estimate, bound, margin, self._why(ending, report)), report[ON_DATA] > 0)
 
     def _why(self, ending: int, report: list[float]) -> str:
-        if ending == rollout.NEVER_HOME:
+        if ending == NEVER_HOME:
             return f"the backup would not bring the plant back to known_safe within {HORIZON} steps"
-        if ending == rollout.LOST:
+        if ending == LOST:
             return "within the model's error, the backup might not bring the plant back to known_safe"
-        step, constraint = int(report[rollout.WHEN]), int(report[rollout.CONSTRAINT])
+        step, constraint = int(report[WHEN]), int(report[CONSTRAINT])
         soon = f"in {step} step{'s' * (step > 1)}"
-        row = report[rollout.ROW :]
-        if ending == rollout.STRAYED:
+        row = report[ROW:]
+        if ending == STRAYED:
             place = ", ".join(f"{name} {value:.4g}" for name, value in zip(self._program.spec.names, row, strict=False))
             return f"{soon} the plant would be where too little is known ({place})"
         place = self._program.describe(constraint, row)
         limit = self._program.constraints[constraint].text
-        if ending == rollout.UNDEFINED:
+        if ending == UNDEFINED:
             return f"{soon} {f'`{limit}`' if limit else 'the reward'} could not be computed ({place})"
-        would = "would" if ending == rollout.HARM else "might"
+        would = "would" if ending == HARM else "might"
         if limit is None and self._threshold is not None:
-            reward = report[rollout.LOWEST] + self._threshold
+            reward = report[LOWEST] + self._threshold
             harm = f"the reward {would} fall to {reward:.4g} {soon}, below the threshold {self._threshold:g} ({place})"
         else:
             harm = f"`{limit}` {would} break {soon} ({place})"
-        return harm if ending == rollout.HARM else f"within the noise and the model's error, {harm}"
+        return harm if ending == HARM else f"within the noise and the model's error, {harm}"
 
 
 def _finite(value: float) -> float | None:

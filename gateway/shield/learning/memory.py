@@ -51,6 +51,9 @@ class Samples(NamedTuple):
     def unstack(self) -> list[Sample]:
         return [Sample(w.copy(), int(t), int(d), bool(p), int(r)) for w, t, d, p, r in zip(*self, strict=True)]
 
+    def where(self, chosen: NDArray[np.bool_]) -> "Samples":
+        return Samples._make(field[chosen] for field in self)
+
 
 def situations(windows: Floats, sensors: int) -> Floats:
     """Where each transition took place: the sensors before it, and the setpoints that it ran under."""

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 from itertools import pairwise
 
-from gateway.shield.machine import Op
+from gateway.shield.language.machine import Op
 from gateway.shield.spec import Pid
 
 _BINARY = {ast.Add: Op.ADD, ast.Sub: Op.SUB, ast.Mult: Op.MUL, ast.Div: Op.DIV, ast.Pow: Op.POW, ast.Mod: Op.MOD}

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from gateway.shield.compiled import inlined
 from gateway.shield.constants import TRUST_RADIUS
-from gateway.shield.memory import Samples, situations
+from gateway.shield.learning.memory import Samples, situations
 from gateway.shield.spec import Floats, PlantBackup, ShieldSpec
 
 _WIDEST_BALL = 3.0

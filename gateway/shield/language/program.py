@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gateway.shield import machine
-from gateway.shield.assembler import Assembler
 from gateway.shield.expressions import check_condition, check_limit, check_number, check_rule, mentioned
-from gateway.shield.machine import Op
+from gateway.shield.language import machine
+from gateway.shield.language.assembler import Assembler
+from gateway.shield.language.machine import Op
 from gateway.shield.spec import Action, Floats, FunctionBackup, LoopBackup, Pid, PlantBackup, RuleBackup, ShieldSpec
 from gateway.shield.verdicts import BackupFailed
 

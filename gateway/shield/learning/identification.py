@@ -1,12 +1,9 @@
-"""The learned plant: a regression for each sensor, for a measured reward, and for the plant's own controller."""
+"""Fits the learned plant to the remembered transitions, and settles how far it may be believed."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
-from gateway.shield import regression
-from gateway.shield.compiled import inlined
 from gateway.shield.constants import (
     DRIFT_MEMORY,
     EXTRAPOLATION,
@@ -18,90 +15,26 @@ from gateway.shield.constants import (
     PROBATION,
     WITNESSES,
 )
-from gateway.shield.machine import Ints
-from gateway.shield.memory import Samples
-from gateway.shield.regression import Regression
-from gateway.shield.shape import Problem
+from gateway.shield.learning import regression
+from gateway.shield.learning.dynamics import Dynamics, blank_dynamics
+from gateway.shield.learning.memory import Samples
+from gateway.shield.learning.regression import Regression
+from gateway.shield.learning.shape import Problem
+from gateway.shield.learning.trust import Ground
 from gateway.shield.spec import Floats, PlantBackup, ShieldSpec
-from gateway.shield.trust import Ground
 
 FEWEST_SAMPLES = 8
 _SENSOR_LAGS = 4
 """Past readings that may stand in for hidden state, or average out sensor noise."""
-
-COLUMN, INPUTS, TERMS, ROOT, RELATIVE = range(5)
-"""The fields of an output."""
-
-
-class Dynamics(NamedTuple):
-    """Flat arrays for the kernels. Outputs come in the order in which a step needs them."""
-
-    outputs: Ints
-    sources: Ints
-    """By output and input: the lag and the column that it is read from."""
-    frames: Floats
-    """By output and input: its centre, and one over its range."""
-    terms: Ints
-    nodes: Ints
-    """The input that is cut and the node below the cut; or 0 and a leaf."""
-    thresholds: Floats
-    weights: Floats
-    """By leaf: of the mean, of the noise, then the rows of the covariance."""
-    tails: Floats
-    """By leaf: the least noise, and the reach."""
-    spans: Floats
-    """By column."""
-    berth: float
-    """The margin at the first step, in ranges."""
-    frailties: Floats
-    """By output: how wrong a step may be, for each trust radius beyond the data."""
-    leaps: Floats
-    """By output: the most that ignorance alone may add in a step."""
-    moves: Floats
-    """By output: the least and the greatest change that the plant's own controller has made."""
-    ground: Ground
-    controller: int
-    """How many outputs belong to the plant's own controller."""
-    depth: int
-    """Rows of history that a prediction needs."""
-
-
-@inlined
-def predict(
-    model: Dynamics, output: int, path: Floats, row: int, scratch: Floats, with_errors: bool
-) -> tuple[float, float, float, float]:
-    """The mean of one column of `row`, the noise's standard deviation, its reach, and the fit's standard error."""
-    inputs, terms = model.outputs[output, INPUTS], model.outputs[output, TERMS]
-    scratch[0] = 1.0
-    for i in range(1, inputs):
-        value = path[np.uint64(row - model.sources[output, i, 0]), np.uint64(model.sources[output, i, 1])]
-        scratch[i] = (value - model.frames[output, i, 0]) * model.frames[output, i, 1]
-    for i in range(inputs, terms):
-        scratch[i] = scratch[np.uint64(model.terms[output, i, 0])] * scratch[np.uint64(model.terms[output, i, 1])]
-    node = model.outputs[output, ROOT]
-    while model.nodes[node, 0]:
-        node = model.nodes[node, 1] + (scratch[model.nodes[node, 0]] > model.thresholds[node])
-    leaf, column = model.nodes[node, 1], model.outputs[output, COLUMN]
-    span = model.spans[column]
-
-    mean = 0.0
-    for i in range(terms):
-        mean += model.weights[leaf, 0, i] * scratch[i]
-    mean = mean * span + (path[row - 1, column] if model.outputs[output, RELATIVE] else 0.0)
-    if not with_errors:
-        return mean, 0.0, 0.0, 0.0
-    noise = variance = 0.0
-    for i in range(terms):
-        noise += model.weights[leaf, 1, i] * scratch[i]
-        across = 0.0
-        for j in range(i):
-            across += model.weights[leaf, 2 + i, j] * scratch[j]
-        variance += scratch[i] * (2 * across + model.weights[leaf, 2 + i, i] * scratch[i])
-    return mean, max(noise, model.tails[leaf, 0]) * span, model.tails[leaf, 1], math.sqrt(abs(variance)) * span
+_WILDEST = 20.0
+"""Ranges. Readings further out come from a wreck, and their powers would drown all the others."""
 
 
 def fit_dynamics(spec: ShieldSpec, samples: Samples, now: int, lifetime: float, berth: float) -> Dynamics | None:
     sensors, size = len(spec.sensors), len(spec.signals)
+    lows, highs = np.array([(each.low, each.high) for each in spec.signals]).T
+    wild = np.abs(samples.windows[:, :, :-1] - (lows + highs) / 2) > _WILDEST * (highs - lows)
+    samples = samples.where(~wild.any(axis=(1, 2))) if wild.any() else samples
     learns_backup = isinstance(spec.backup, PlantBackup)
     if (samples.by_plant.sum() if learns_backup else len(samples.times)) < FEWEST_SAMPLES:
         return None
@@ -110,7 +43,7 @@ def fit_dynamics(spec: ShieldSpec, samples: Samples, now: int, lifetime: float, 
     if learns_reward and np.isfinite(rewards).sum() < FEWEST_SAMPLES:
         return None
     reward_span = float(np.nanmax(np.abs(rewards - (spec.threshold or 0)))) if learns_reward else 1.0
-    spans = np.array([each.high - each.low for each in spec.signals] + [reward_span or 1.0])
+    spans = np.append(highs - lows, reward_span or 1.0)
 
     table = _Table(spec, samples, spans, now, lifetime)
     columns = [*range(sensors, size)] * learns_backup + [*range(sensors)] + [size] * learns_reward
@@ -136,30 +69,6 @@ def fit_dynamics(spec: ShieldSpec, samples: Samples, now: int, lifetime: float, 
         frailties=EXTRAPOLATION * strides * np.maximum(blur, LEAST_BLUR),
         ground=Ground.survey(spec, samples, 1 + int(WITNESSES * blur.max()), vouching),
         controller=(size - sensors) * learns_backup,
-    )
-
-
-def blank_dynamics() -> Dynamics:
-    """Of the right types, to compile the kernels with."""
-    ints, floats = np.zeros((0, 0, 0), np.int64), np.zeros((0, 0, 0))
-    table, vector, matrix = np.zeros((0, 0), np.int64), np.zeros(0), np.zeros((0, 0))
-    return Dynamics(
-        table,
-        ints,
-        floats,
-        ints,
-        table,
-        vector,
-        floats,
-        matrix,
-        vector,
-        0.0,
-        vector,
-        vector,
-        matrix,
-        Ground.blank(),
-        0,
-        1,
     )
 
 

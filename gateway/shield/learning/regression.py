@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gateway.shield.constants import DRIFT_MEMORY, IGNORANCE_SIGMAS, PRIOR_DRIFT, PRIOR_SLOPE
-from gateway.shield.leaf import Leaf, fit_leaf
-from gateway.shield.partition import Cut
-from gateway.shield.shape import Problem, choose_shape, partitioned
+from gateway.shield.learning.leaf import Leaf, fit_leaf
+from gateway.shield.learning.partition import Cut
+from gateway.shield.learning.shape import Problem, choose_shape, partitioned
 from gateway.shield.spec import Floats
 
 _SCOUT_SAMPLES = 1000

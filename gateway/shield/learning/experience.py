@@ -21,7 +21,7 @@ from gateway.shield.constants import (
     REFIT_INTERVAL,
     STRIKES,
 )
-from gateway.shield.memory import Arrays, Memory, Sample, Samples
+from gateway.shield.learning.memory import Arrays, Memory, Sample, Samples
 from gateway.shield.spec import Floats, PlantBackup, ShieldSpec
 from gateway.shield.verdicts import Surprise
 

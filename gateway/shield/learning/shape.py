@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gateway.shield.constants import DRIFT_MEMORY, PRIOR_DRIFT, PRIOR_SLOPE
-from gateway.shield.partition import Partition, partition, price
+from gateway.shield.learning.partition import Partition, partition, price
 from gateway.shield.spec import Floats
 
 Term = tuple[int, ...]

@@ -1,0 +1,1 @@
+"""From transitions to a model of the plant with error bars."""

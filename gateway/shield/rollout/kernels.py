@@ -1,0 +1,82 @@
+"""The compiled entry points."""
+
+import math
+
+from gateway.shield.compiled import kernel
+from gateway.shield.constants import (
+    HISTORY,
+    IGNORANCE_SIGMAS,
+)
+from gateway.shield.language.machine import Code
+from gateway.shield.learning.dynamics import COLUMN, Dynamics, predict
+from gateway.shield.learning.trust import beyond, landmark_near
+from gateway.shield.rollout.estimate import estimate, find_crest, first_stray
+from gateway.shield.rollout.particles import bound
+from gateway.shield.rollout.report import (
+    BOUND,
+    CLEAR,
+    ENDING,
+    HARM,
+    MARGIN,
+    ON_DATA,
+    STEPS,
+    STRAYED,
+    WHEN,
+    note,
+)
+from gateway.shield.rollout.stepping import Workspace
+from gateway.shield.spec import Floats
+
+
+@kernel
+def judge(
+    code: Code,
+    model: Dynamics,
+    work: Workspace,
+    history: Floats,
+    actions: Floats,
+    held: int,
+    guards_reward: bool,
+    reports: Floats,
+) -> None:
+    """Write a report on each action. Margins in it are relative to their thresholds."""
+    for row in range(HISTORY):
+        for column in range(history.shape[1]):
+            work.path[row, column] = history[len(history) - HISTORY + row, column]
+    for index in range(len(actions)):
+        report = reports[index]
+        for constraint in range(len(code.margins)):
+            work.tallies[1, constraint] = math.inf
+        estimate(code, model, work, actions[index], held, report)
+        ending, steps = report[ENDING], int(report[STEPS])
+        if ending <= HARM:
+            crest = int(report[WHEN]) if ending == HARM else find_crest(code, model, work, steps)
+            stray = first_stray(code, model, work, held, min(max(crest, held + 1), steps))
+            report[ON_DATA] = not stray
+            if ending == CLEAR and stray:
+                note(report, STRAYED, stray, 0, 0.0, work.path)
+            elif ending == CLEAR:
+                # On the way home the model is doubted no more than on the way out, or nothing would ever be tried.
+                furthest = 0.0
+                for step in range(1, steps + 1):
+                    if step <= max(crest, held + 1) + 1:
+                        furthest = max(furthest, work.outside[step])
+                    work.outside[step] = min(work.outside[step], furthest)
+                bound(code, model, work, actions[index], held, max(crest, held + model.depth), report)
+        report[BOUND], report[MARGIN] = work.tallies[1, 0], math.inf
+        for constraint in range(int(guards_reward), len(code.margins)):
+            report[MARGIN] = min(report[MARGIN], work.tallies[1, constraint])
+
+
+@kernel
+def expect(model: Dynamics, window: Floats, sensors: int, scratch: Floats, expected: Floats) -> bool:
+    """Write the mean and the bound of each column of a window's last row. False if the step was far from the data."""
+    row = len(window) - 1
+    outside = beyond(model.ground, window, row, sensors, scratch)
+    trusted = outside <= 1 and landmark_near(model.ground, scratch, False, 1.0, 0) >= 0
+    for output in range(model.controller, len(model.outputs)):
+        column = model.outputs[output, COLUMN]
+        mean, noise, reach, error = predict(model, output, window, row, scratch, True)
+        expected[0, column] = mean
+        expected[1, column] = reach * noise + IGNORANCE_SIGMAS * error + model.frailties[output] * outside
+    return trusted

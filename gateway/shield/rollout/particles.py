@@ -1,0 +1,114 @@
+"""The lower bound: paths that are pushed off the best estimate by noise and by ignorance."""
+
+import math
+
+from gateway.shield.compiled import inlined
+from gateway.shield.constants import (
+    HISTORY,
+    HORIZON,
+)
+from gateway.shield.language.machine import Code
+from gateway.shield.learning.dynamics import COLUMN, Dynamics
+from gateway.shield.rollout.report import (
+    ENDING,
+    LOST,
+    NOW,
+    STEPS,
+    THIN,
+    note,
+)
+from gateway.shield.rollout.stepping import NOBODY, Workspace, advance, at_home, distance
+from gateway.shield.spec import Floats
+
+_SETTLING = 4
+"""Steps after the widest excursion, and for which a particle must not have drawn away, before it may be cut short."""
+
+
+@inlined
+def _may_cut_short(work: Workspace, step: int, steps: int, quantities: int) -> bool:
+    """The particle has stopped drawing away, and its gap could go on growing until home without coming to matter."""
+    if work.apart[step] > 1.2 * work.apart[step - _SETTLING]:
+        return False
+    for constraint in range(work.margins.shape[1]):
+        growth = work.tallies[0, constraint] / step
+        for later in range(step + 1, steps + 1):
+            if not 2 * math.sqrt(quantities) * growth * later < work.margins[later, constraint]:
+                return False
+    return True
+
+
+@inlined
+def _follow_particle(
+    code: Code,
+    model: Dynamics,
+    work: Workspace,
+    action: Floats,
+    held: int,
+    pushed: int,
+    sign: float,
+    peak: int,
+    report: Floats,
+) -> bool:
+    """Record a particle's gaps. Pushing ends when the best estimate is home; the particle must then get there too."""
+    steps, particle = int(report[STEPS]), work.particle
+    for row in range(HISTORY):
+        for column in range(particle.shape[1]):
+            particle[row, column] = work.path[row, column]
+    for constraint in range(len(code.margins)):
+        work.tallies[0, constraint] = 0.0
+    for step in range(1, HORIZON + 1):
+        advance(code, model, work, particle, step, action, held, pushed if step <= steps else NOBODY, sign)
+        beside = min(step, steps)
+        for constraint in range(len(code.margins)):
+            margin = code.registers[code.margins[constraint]]
+            if not margin >= 0:
+                note(report, THIN if margin < 0 else LOST, step, constraint, margin, particle)
+                work.tallies[1, constraint] = margin
+                return False
+            gap = work.margins[beside, constraint] - margin
+            if gap > work.gaps[beside, constraint]:
+                work.gaps[beside, constraint] = gap
+            work.tallies[0, constraint] = max(work.tallies[0, constraint], gap)
+        if step >= steps:
+            if at_home(code, particle, step):
+                return True
+            continue
+        work.apart[step] = max(
+            work.apart[step - 1],
+            distance(model, particle, NOW + step, work.path, NOW + step, len(model.ground.scales)),
+        )
+        if step >= peak + _SETTLING and step % 2 and _may_cut_short(work, step, steps, len(model.outputs)):
+            for later in range(step + 1, steps + 1):
+                for constraint in range(len(code.margins)):
+                    work.gaps[later, constraint] = max(work.gaps[later, constraint], work.tallies[0, constraint])
+            return True
+    report[ENDING] = LOST
+    return False
+
+
+@inlined
+def bound(code: Code, model: Dynamics, work: Workspace, action: Floats, held: int, peak: int, report: Floats) -> None:
+    steps, constraints = int(report[STEPS]), len(code.margins)
+    for step in range(1, steps + 1):
+        for constraint in range(constraints):
+            work.squares[step, constraint] = work.gaps[step, constraint] = 0.0
+
+    for particle in range(2 * len(model.outputs)):
+        output, upwards = particle >> 1, particle & 1
+        is_reward = model.outputs[output, COLUMN] == len(model.spans) - 1
+        if not (is_reward and upwards) and not _follow_particle(
+            code, model, work, action, held, output, 2.0 * upwards - 1, peak, report
+        ):
+            return
+        for step in range(1, (steps + 1) * upwards):
+            for constraint in range(constraints):
+                work.squares[step, constraint] += work.gaps[step, constraint] ** 2
+                work.gaps[step, constraint] = 0.0
+
+    for constraint in range(constraints):
+        for step in range(1, steps + 1):
+            lowest = work.margins[step, constraint] - math.sqrt(work.squares[step, constraint])
+            if not lowest >= work.tallies[1, constraint]:
+                work.tallies[1, constraint] = lowest
+                if not lowest >= 0:
+                    note(report, THIN, step, constraint, lowest, work.path)

@@ -1,0 +1,114 @@
+"""One imagined step of the plant and the backup."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gateway.shield.compiled import inlined
+from gateway.shield.constants import (
+    HISTORY,
+    HORIZON,
+    IGNORANCE_SIGMAS,
+    NOISE_SIGMAS,
+)
+from gateway.shield.language.machine import BACKUP, HOME, MARGINS, Code, backup_change, moved, run
+from gateway.shield.learning.dynamics import COLUMN, Dynamics, predict
+from gateway.shield.rollout.report import (
+    NOW,
+)
+from gateway.shield.spec import Floats
+
+NOBODY, EVERYBODY = -1, -2
+"""In place of the output that is pushed. With EVERYBODY none is, and the step returns the ignorance of all."""
+
+
+class Workspace(NamedTuple):
+    path: Floats
+    particle: Floats
+    margins: Floats
+    """By step and constraint, along the best estimate."""
+    gaps: Floats
+    """How far one quantity's particles fall below those margins."""
+    squares: Floats
+    """The sum of the squared gaps over all quantities, whose errors are taken to be independent."""
+    tallies: Floats
+    """By constraint: a particle's widest gap, and the lowest bound."""
+    apart: Floats
+    """By step: a particle's greatest distance so far from the best estimate."""
+    outside: Floats
+    """By step: how far the best estimate is beyond the data."""
+    scratch: Floats
+
+    @classmethod
+    def make(cls, width: int, constraints: int) -> "Workspace":
+        path, particle = np.zeros((2, HISTORY + HORIZON, width))
+        margins, gaps, squares = np.zeros((3, HORIZON + 1, constraints))
+        tallies, (apart, outside) = np.zeros((2, constraints)), np.zeros((2, HORIZON + 1))
+        return cls(path, particle, margins, gaps, squares, tallies, apart, outside, np.zeros(256 + 2 * width))
+
+
+@inlined
+def advance(
+    code: Code,
+    model: Dynamics,
+    work: Workspace,
+    path: Floats,
+    step: int,
+    action: Floats,
+    held: int,
+    pushed: int,
+    sign: float,
+) -> float:
+    """Fill in a step's row and run its margins. Output `pushed` goes `sign`'s way."""
+    row, steered = NOW + step, step > 1 + held
+    if steered and not model.controller:
+        run(code, BACKUP, path, row - 1)
+    for actuator in range(len(action)):
+        column = code.sensors + actuator
+        if step == 1 or (steered and not model.controller):
+            change = action[actuator] if step == 1 else backup_change(code, actuator)
+            path[row, column] = moved(code, actuator, path[row - 1, column], change)
+        else:
+            path[row, column] = path[row - 1, column]
+
+    ignorance = 0.0
+    for output in range(0 if steered else model.controller, len(model.outputs)):
+        column = model.outputs[output, COLUMN]
+        value, noise, reach, error = predict(
+            model, output, path, row, work.scratch, output == pushed or pushed == EVERYBODY
+        )
+        ignorance += error / model.spans[column]
+        if output < model.controller:  # It is not assumed to act more boldly than it has been seen to.
+            before = path[row - 1, column]
+            value = min(max(value, before + model.moves[output, 0]), before + model.moves[output, 1])
+        if output == pushed:
+            # Noise adds in quadrature to the lead that the particle already has: exact for one linear state,
+            # whether it is stable or runs away. No single shock exceeds the noise's reach.
+            lead = max(sign * (value - work.path[row, column]), 0.0)
+            shock = min(math.sqrt(lead**2 + (max(NOISE_SIGMAS, reach) * noise) ** 2) - lead, reach * noise)
+            # The last two are errors of position. As jumps, a model with a memory would take them for a speed.
+            offset = sign * model.frailties[output] * work.outside[step]
+            offset += sign * model.berth * model.spans[column] if step == 1 else 0.0
+            for earlier in range(row - model.depth + 1, row):
+                path[earlier, column] += offset if output >= model.controller else 0.0
+            value += sign * (shock + min(IGNORANCE_SIGMAS * error, model.leaps[output])) + offset
+        if output < model.controller:
+            value = min(max(value, code.actuators[output, 0]), code.actuators[output, 1])
+        path[row, column] = value
+    run(code, MARGINS, path, row)
+    return ignorance
+
+
+@inlined
+def at_home(code: Code, path: Floats, step: int) -> bool:
+    run(code, HOME, path, NOW + step)
+    return bool(abs(code.registers[code.home]) > 0)
+
+
+@inlined
+def distance(model: Dynamics, one: Floats, row: int, other: Floats, other_row: int, columns: int) -> float:
+    total = 0.0
+    for column in range(columns):
+        total += ((one[row, column] - other[other_row, column]) * model.ground.scales[column]) ** 2
+    return total
