@@ -16,7 +16,7 @@ from gateway.journal.transitions import Span
 from gateway.plantfile import PlantFile, parse
 from gateway.plantfile.shield import backup_hash, shield_spec
 from gateway.shield.lesson import Lesson
-from gateway.shield.memory import Arrays
+from gateway.shield.learning.memory import Arrays
 from gateway.shield.shield import Shield
 from gateway.shield.spec import Action
 

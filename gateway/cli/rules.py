@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gateway.agents.problem import Rules
-from gateway.shield.program import Program
+from gateway.shield.language.program import Program
 from gateway.shield.safety_function import at_rest
 from gateway.shield.spec import ShieldSpec
 
