@@ -15,8 +15,8 @@ from gateway.journal.records import StoredAction
 from gateway.journal.transitions import Span
 from gateway.plantfile import PlantFile, parse
 from gateway.plantfile.shield import backup_hash, shield_spec
-from gateway.shield.lesson import Lesson
 from gateway.shield.learning.memory import Arrays
+from gateway.shield.lesson import Lesson
 from gateway.shield.shield import Shield
 from gateway.shield.spec import Action
 

@@ -12,6 +12,7 @@ from gateway.shield.spec import Action, Actuator
 
 MAX_ACTIONS = 1024
 """Every discrete action is judged at every step."""
+_INTEGERS = (int, np.integer, np.bool_)
 
 
 class Choices:
@@ -36,10 +37,10 @@ class Choices:
         }
 
     def to_shield(self, action: Any) -> Action:
-        key = (action,) if isinstance(action, int | np.integer) else tuple(np.ravel(action).tolist())
-        if key not in self._indexes:
+        index = self._indexes.get((action,) if isinstance(action, _INTEGERS) else tuple(np.ravel(action).tolist()))
+        if index is None:
             raise ValueError(f"{action!r} is not in the action space {self._space}")
-        return self._indexes[key]
+        return index
 
     def to_env(self, action: Action) -> Any:
         combination = self._combinations[action] if isinstance(action, int) else action

@@ -51,7 +51,7 @@ class LoopBackup:
 @dataclass(frozen=True)
 class FunctionBackup:
     function: Callable[[Floats], Action]
-    """Takes a state. It is called on imagined states too, so it must depend on nothing else."""
+    """Takes a state. It is called on imagined states too, so it must depend on nothing else, and keep nothing."""
 
 
 @dataclass(frozen=True)

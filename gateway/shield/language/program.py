@@ -14,6 +14,7 @@ from gateway.shield.language.machine import Op
 from gateway.shield.spec import Action, Floats, FunctionBackup, LoopBackup, Pid, PlantBackup, RuleBackup, ShieldSpec
 from gateway.shield.verdicts import BackupFailed
 
+_INTEGERS = (int, np.integer)
 _Callback = ctypes.CFUNCTYPE(None, ctypes.c_int64)
 
 
@@ -48,6 +49,7 @@ class Program:
 
         self._registers = np.array(asm.registers)
         self._state = self._registers[: self._size]
+        self._state.flags.writeable = False
         self._margins = margins
         self._actions = list((spec.actions or {}).values())
         self.code = machine.Code(
@@ -121,10 +123,10 @@ class Program:
     def _call(self, index: int) -> None:
         function, register, is_backup = self._calls[index]
         try:
-            result = function(self._state.copy())
+            result = function(self._state)
             if not is_backup:
                 self._registers[register] = result
-            elif isinstance(result, int | np.integer):
+            elif isinstance(result, _INTEGERS):
                 if not 0 <= result < len(self._actions):
                     raise ValueError(f"{result} is not the index of an action")
                 self._registers[register] = result

@@ -132,7 +132,7 @@ class Experience:
         if not sample.by_plant or isinstance(self._spec.backup, PlantBackup):
             self.tried += 1
             # Controls that answer a disturbance which is not measured can make an action seem to do the opposite of
-            # what it does. So hearsay, imported or observed, stands only until the gateway's own steps speak against it.
+            # what it does. So hearsay, imported or observed, stands only until the gateway's own steps deny it.
             if missed and not isinstance(self._spec.backup, PlantBackup) and self.memory.forget_the_plants_own():
                 self.era += 1
                 self.learned, self.news = self.tried, REFIT_INTERVAL
