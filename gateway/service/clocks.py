@@ -16,6 +16,8 @@ WATCHING_WINDOW = 0.8
 """The same in observe mode, where no command follows."""
 TOLERANCE = 0.25
 """Periods. A tick that is later than this is late, and a step whose length is off by more is not learned from."""
+CLEARANCE = 0.2
+"""Periods by which ticks follow the plant's scan where no ack can be waited for, to keep clear of its jitter."""
 POLLS = 20
 """Readings a period, at most, while waiting for the plant's scan."""
 
@@ -58,7 +60,8 @@ class Periodic:
     """Ticks by the monotonic clock, in step with the plant's own scan where that can be seen.
 
     A plant that scans once a period shows a command's effect only after its next scan. Ticks that fell just before
-    a scan would see now none and now two. So after a break, the ticks are laid just after one.
+    a scan would see now none and now two. So after a break, one step polls until the plant acknowledges or a
+    sensor moves, and the ticks are laid from there.
     """
 
     def __init__(self, link: Link, period: float, takeover: float | None, on_tick: Callable[[bool], None]) -> None:
@@ -79,44 +82,38 @@ class Periodic:
     async def step(self, before: Sight, command: Command | None) -> Arrival:
         link, period = self._link, self._period
         awaited = command is not None and await command and link.has_ack
-        if self._seeking and before.fault is None:
-            return await self._seek(before, awaited)
-        self._due += period
-        await _sleep_until(self._due)
+        # However late the command left, the plant's next scan comes within a period of it.
+        end = time.monotonic() + (1 + TOLERANCE) * period if awaited else self._due + period
+        seeking = self._seeking and before.fault is None
+        if seeking:
+            await asyncio.sleep(period / POLLS)
+        else:
+            self._due += period
+            await _sleep_until(self._due)
         sight = await link.look()
-        late = sight.asked - self._due
+        late = 0.0 if seeking else sight.asked - self._due
         self._on_tick(late > TOLERANCE * period)
-        self._due += period * max(late // period, 0)  # missed ticks are dropped, never made up for
-        missed = False
-        while awaited and not link.acknowledged(sight) and sight.permit and sight.seen < self._due + period:
+
+        def scanned() -> bool:
+            return link.acknowledged(sight) if awaited else not seeking or sight.sensors != before.sensors
+
+        missed, first_asked = False, sight.asked
+        while not scanned() and sight.permit and sight.seen < end:
             missed |= sight.sensors != before.sensors
             await asyncio.sleep(period / POLLS)
             sight = await link.look()
-        if sight.asked - self._due > TOLERANCE * period >= late:  # the plant's scan has slipped against the ticks
-            self.restart(sight)
+        acknowledged = not awaited or scanned()
+        if not acknowledged or (not seeking and (missed or sight.asked - first_asked > TOLERANCE * period)):
+            self.restart(sight)  # the ticks have lost the plant's scan
+        elif seeking:
+            if scanned() and not awaited:
+                await asyncio.sleep(CLEARANCE * period)
+                sight = await link.look()
+            self._due, self._seeking = sight.seen, False
+        else:
+            self._due += period * max(late // period, 0)  # missed ticks are dropped, never made up for
         why = "the command landed after the plant's scan" if missed else self._irregular(before, sight)
-        return Arrival(sight, why, not awaited or link.acknowledged(sight))
-
-    async def _seek(self, before: Sight, awaited: bool) -> Arrival:
-        """Poll until the plant acknowledges or, where it does not, until a sensor moves."""
-        link, period = self._link, self._period
-        end = time.monotonic() + period * (1 + TOLERANCE) if awaited else self._due + period
-        missed = False
-        while True:
-            await asyncio.sleep(period / POLLS)
-            sight = await link.look()
-            moved = sight.sensors != before.sensors
-            found = link.acknowledged(sight) if awaited else moved
-            if found or sight.seen >= end or not sight.permit:
-                break
-            missed |= moved
-        if found and not awaited:  # with no ack to wait for, keep clear of the scan's jitter
-            await asyncio.sleep(period * TOLERANCE * 0.8)
-            sight = await link.look()
-        self._due, self._seeking = sight.seen, False
-        self._on_tick(False)
-        why = "the command landed after the plant's scan" if missed else self._irregular(before, sight)
-        return Arrival(sight, why, found or not awaited)
+        return Arrival(sight, why, acknowledged)
 
     def _irregular(self, before: Sight, after: Sight) -> str:
         length = (after.seen - before.seen) / self._period
