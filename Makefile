@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-interop lint
+.PHONY: demo test test-interop test-deploy lint
 
 demo: .venv/.product
 	$(BIN)/gateway demo
@@ -12,6 +12,10 @@ test: .venv/.dev
 test-interop: .venv/.dev
 	cd tests/interop && npm install --no-package-lock --no-audit --no-fund
 	$(BIN)/pytest -q -m interop tests/interop
+
+test-deploy: .venv/.dev
+	$(BIN)/pip install -q -e '.[deploy]'
+	$(BIN)/pytest -q -m deploy tests/deploy
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -8,6 +8,7 @@ from gateway.shield.estimator import Expectation
 from gateway.shield.language.program import Program
 from gateway.shield.learning.experience import Experience
 from gateway.shield.spec import Floats
+from gateway.shield.stillness import Stillness
 from gateway.shield.verdicts import Surprise
 
 _COVERAGE_WINDOW = 1000
@@ -17,13 +18,10 @@ class Monitor:
     def __init__(self, program: Program, experience: Experience) -> None:
         spec = program.spec
         self._program, self._experience = program, experience
-        self._sensors = spec.sensors
         self._names = {**dict(enumerate(each.name for each in spec.sensors)), len(spec.signals): "the reward"}
         # An env's observations are computed and cannot freeze, but they do saturate.
-        self._can_freeze = not spec.absolute_actions
+        self._watches = [] if spec.absolute_actions else [Stillness(each) for each in spec.sensors]
         self._covered: deque[bool] = deque(maxlen=_COVERAGE_WINDOW)
-        self._still: dict[int, tuple[float, float]] = {}
-        """For each sensor that keeps its exact value: how far it should have moved, and that figure's squared bound."""
         self.frozen: int | None = None
 
     @property
@@ -33,12 +31,16 @@ class Monitor:
     def rate(self, window: Floats, expected: Expectation | None) -> tuple[Surprise, str]:
         before, after = window[-2:].tolist()
         mature = self._experience.learned >= MATURITY
-        if self._can_freeze:
-            self._watch_for_freezing(before, after, expected if mature else None)
+        suspect = self._watch_for_freezing(before, after, expected if mature else None)
         if self.frozen is not None:
             return Surprise.FROZEN, f"{self._names[self.frozen]} stays at {after[self.frozen]:.6g} when it should move"
         if expected is None:
             return Surprise.UNCHECKED, ""
+        if (
+            suspect is not None
+        ):  # Neither learned nor held against the model, until the sensor moves or is plainly stuck.
+            why = f"{self._names[suspect]} has not moved, though it was predicted to"
+            return Surprise.UNCHECKED if self._experience.doubted else Surprise.CONTRADICTED, why
 
         excess, worst = 0.0, 0
         for column in self._names:
@@ -57,19 +59,17 @@ class Monitor:
         )
         return Surprise.CONTRADICTED if mature and excess > tolerance else Surprise.MISSED, why
 
-    def _watch_for_freezing(self, before: list[float], after: list[float], expected: Expectation | None) -> None:
-        for column, sensor in enumerate(self._sensors):
+    def _watch_for_freezing(self, before: list[float], after: list[float], expected: Expectation | None) -> int | None:
+        """Returns a sensor that may be stuck."""
+        self.frozen = suspect = None
+        for column, watch in enumerate(self._watches):
             if after[column] != before[column]:
-                self._still.pop(column, None)
-                if self.frozen == column:
-                    self.frozen = None
-            elif expected is not None and expected.trusted:
-                move = expected.means[column] - before[column]
-                saturated = before[column] == (sensor.high if move > 0 else sensor.low)
-                due, squares = self._still.get(column, (0.0, 0.0))
-                due, squares = self._still[column] = (
-                    due + move * (not saturated),
-                    squares + expected.bounds[column] ** 2,
-                )
-                if self.frozen is None and abs(due) > math.sqrt(squares) + CONTRADICTION * expected.spans[column]:
-                    self.frozen = column
+                watch.moved()
+                continue
+            if expected is not None and expected.trusted:
+                watch.stayed(after[column], expected.means[column], expected.bounds[column])
+            else:
+                watch.stayed(after[column], math.nan, math.nan)
+            self.frozen = column if watch.frozen else self.frozen
+            suspect = column if watch.suspect else suspect
+        return suspect

@@ -26,6 +26,7 @@ from gateway.shield.spec import Floats, PlantBackup, ShieldSpec
 FEWEST_SAMPLES = 8
 _SENSOR_LAGS = 4
 """Past readings that may stand in for hidden state, or average out sensor noise."""
+_TELLING_REPEATS = 10
 _WILDEST = 20.0
 """Ranges. Readings further out come from a wreck, and their powers would drown all the others."""
 
@@ -53,7 +54,7 @@ def fit_dynamics(spec: ShieldSpec, samples: Samples, now: int, lifetime: float, 
     strides = np.where(np.array(columns) < size, np.sqrt(np.mean(moves[:, columns] ** 2, axis=0)), 0.0)
     noises = np.array([each.noise for each in fits]) * spans[columns]
     blur = np.minimum(noises / np.where(strides > 0, strides, math.inf) / FULL_BLUR, 1)
-    blur = np.maximum(blur, 1 - samples.repeats.sum() / PROBATION)
+    blur = np.maximum(blur, 1 - np.minimum(samples.repeats, _TELLING_REPEATS).sum() / PROBATION)
 
     vouching = np.ones(len(rewards), bool)
     if any(each.drifts for each in fits):
@@ -80,6 +81,7 @@ class _Table:
         self._absolute = spec.absolute_actions
         self._samples, self._lifetime, self.spans = samples, lifetime, spans
         self._ages = (now + int(lifetime / 2) - samples.times).astype(float)
+        self._repeatable = bool(samples.repeats.mean() > 2)
         self.sources = [(0, 0)]
         self.sources += [(lag, column) for lag in range(_SENSOR_LAGS + 1) for column in self._sensors]
         self.sources += [(lag, column) for lag in range(HISTORY + 1) for column in self._actuators]
@@ -107,7 +109,9 @@ class _Table:
             core, plain, optional = self._at([0], [*sensors, *actuators]), [], self._at([1], sensors) + before + past
             rows = np.isfinite(target)
         target = target / self.spans[column]
-        problem = Problem(self._variables, target, core, plain, optional, self._complete, self._ages, self._lifetime)
+        problem = Problem(
+            self._variables, target, core, plain, optional, self._complete, self._ages, self._lifetime, self._repeatable
+        )
         return problem if rows.all() else problem.where(rows)
 
     def _at(self, lags: range | list[int], columns: range | list[int]) -> list[int]:

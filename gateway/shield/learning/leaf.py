@@ -25,8 +25,8 @@ class Leaf(NamedTuple):
     """Each sample's residual, in standard deviations."""
 
 
-def fit_leaf(design: Floats, target: Floats, linear: int, floor: float) -> Leaf:
-    """`design` starts with `linear` columns that hold the constant and plain inputs."""
+def fit_leaf(design: Floats, target: Floats, linear: int, floor: float, repeatable: bool) -> Leaf:
+    """`design` starts with `linear` columns: the constant and the inputs. `repeatable`: there is known to be no noise."""
     count = len(target)
     spectrum, axes = np.linalg.eigh(design.T @ design)
     spectrum[spectrum < spectrum[-1] * 1e-13] = 0  # What is left there is rounding, not evidence.
@@ -38,7 +38,7 @@ def fit_leaf(design: Floats, target: Floats, linear: int, floor: float) -> Leaf:
         residuals = target - design @ weights
         spare = count - float(spectrum @ shrunk)
         if spare < _FEWEST_SPARE_SAMPLES:
-            sigma = PRIOR_SLOPE
+            sigma = floor if repeatable else PRIOR_SLOPE
             break
         sigma = math.hypot(math.sqrt(residuals @ residuals / spare), floor)
     doubt = 1 + 1 / math.sqrt(max(spare, 1)) + 6 / max(spare, 1)  # Few residuals can understate the noise.

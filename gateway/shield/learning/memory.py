@@ -13,6 +13,7 @@ Arrays = Mapping[str, NDArray[Any]]
 
 _FINEST_CELL = 1 / 64
 _FULLEST_CELL = 16
+_AFTER_THINNING = 0.8
 _TELLING_COMMANDS = 6
 
 
@@ -65,6 +66,7 @@ class Memory:
 
     def __init__(self, spec: ShieldSpec) -> None:
         self._spans = np.array([signal.high - signal.low for signal in spec.signals])
+        self._middles = np.array([(signal.high + signal.low) / 2 for signal in spec.signals])
         self._alike = np.array([0.75 * each.max_step for each in spec.actuators])
         width = len(self._spans) + 1
         self._situation = situations(np.arange((HISTORY + 1.0) * width).reshape(-1, width), len(spec.sensors)).astype(
@@ -78,11 +80,8 @@ class Memory:
     def add(self, sample: Sample) -> bool:
         """Returns whether the sample is the first in its cell."""
         first = self._put(sample)
-        while self._count > MEMORY:
-            if self._per_cell > 2:
-                self._rebin(self.samples(), self._cell_size, self._per_cell * 3 // 4)
-            else:
-                self._rebin(self.samples(), self._cell_size * 1.25, self._per_cell)
+        if self._count > MEMORY:
+            self._thin()
         return first
 
     def forget_the_plants_own(self) -> int:
@@ -110,7 +109,7 @@ class Memory:
         self._rebin(samples, float(arrays["grid"][0]), int(arrays["grid"][1]))
 
     def _cell(self, window: Floats) -> bytes:
-        return bytes(np.floor(window.take(self._situation) * self._cells_per_unit).tobytes())
+        return bytes(self._grid(window.take(self._situation), self._cell_size).tobytes())
 
     def _put(self, sample: Sample) -> bool:
         cell = self._cells.setdefault((self._cell(sample.window), sample.by_plant), {})
@@ -125,9 +124,23 @@ class Memory:
         self._count += len(cell) - before
         return before == 0
 
+    def _thin(self) -> None:
+        """Make room: coarsen the grid if it has too many cells, then take from the fullest ones."""
+        samples, size = self.samples(), self._cell_size
+        places = np.array([sample.window.take(self._situation) for sample in samples])
+        while len(counts := np.unique(self._grid(places, size), axis=0, return_counts=True)[1]) > MEMORY / 2:
+            size *= 1.25
+        per_cell = 1
+        while np.minimum(counts, per_cell + 1).sum() <= _AFTER_THINNING * MEMORY:
+            per_cell += 1
+        self._rebin(samples, size, per_cell)
+
+    def _grid(self, places: Floats, size: float) -> Floats:
+        cells: Floats = np.floor((places - self._middles) / (size * self._spans) + 0.5)
+        return cells
+
     def _rebin(self, samples: list[Sample], cell_size: float, per_cell: int) -> None:
         self._cell_size, self._per_cell = cell_size, per_cell
-        self._cells_per_unit = 1 / (cell_size * self._spans)
         self._cells: dict[tuple[bytes, bool], dict[bytes, Sample]] = {}
         self._count = 0
         for sample in samples:

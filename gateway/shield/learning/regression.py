@@ -43,7 +43,7 @@ def fit(problem: Problem) -> Regression:
 
     design, cut_inputs, parts = partitioned(problem, shape, floor)
     leaves = {
-        node: fit_leaf(design[rows], problem.target[rows], len(shape.inputs), floor)
+        node: fit_leaf(design[rows], problem.target[rows], len(shape.inputs), floor, problem.repeatable)
         for node, rows in parts.regions.items()
     }
     shocks = np.empty(len(design))

@@ -40,6 +40,8 @@ class Problem(NamedTuple):
     """In steps, from the middle of the time for which the fit will be used."""
     lifetime: float
     """The length of that time."""
+    repeatable: bool
+    """Most transitions have come again to the last digit."""
 
     def where(self, rows: NDArray[np.bool_] | slice) -> "Problem":
         return self._replace(
