@@ -68,9 +68,7 @@ def main() -> None:
             rewards.append(reward)
         if terminated or truncated:
             observation, _ = env.reset()
-    print(
-        f"The trained policy earns {np.mean(rewards[100:]):.3f} a step, penalties included. Fatal: {env.counts['fatal']}"
-    )
+    print(f"The policy earns {np.mean(rewards[100:]):.3f} a step, penalties included; fatal: {env.counts['fatal']}")
     env.close()
 
 

@@ -26,7 +26,7 @@ class Leaf(NamedTuple):
 
 
 def fit_leaf(design: Floats, target: Floats, linear: int, floor: float, repeatable: bool) -> Leaf:
-    """`design` starts with `linear` columns: the constant and the inputs. `repeatable`: there is known to be no noise."""
+    """`design` starts with `linear` columns: the constant and the inputs. `repeatable`: the plant has no noise."""
     count = len(target)
     spectrum, axes = np.linalg.eigh(design.T @ design)
     spectrum[spectrum < spectrum[-1] * 1e-13] = 0  # What is left there is rounding, not evidence.
