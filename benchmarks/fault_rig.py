@@ -5,6 +5,7 @@ The simulator runs in this process, so that faults can be staged in it and its o
 
 import asyncio
 import contextlib
+import gc
 import random
 import threading
 import time
@@ -168,6 +169,8 @@ class Rig(contextlib.ExitStack):
                 text = text.replace(RULE, 'python = "staged:backup"')
             self.file.write_text(text)
             give_history(self.data, text, self.period)
+            gc.freeze()  # a full collection of the simulator's address space would stop its clock for many ticks
+            self.callback(gc.unfreeze)
             self._gateway = self.enter_context(contextlib.ExitStack())
             self.start()
             self.agent = Climber(self.data, self._top)
@@ -242,9 +245,13 @@ class Rig(contextlib.ExitStack):
         with Reader(self.data) as reader:
             return [event for _, event in reader.events(*kinds)]
 
-    def steps(self):
+    def position(self):
         with Reader(self.data) as reader:
-            return [each for each in transitions(reader) if each.decision]
+            return reader.head.position
+
+    def steps(self, after=0):
+        with Reader(self.data) as reader:
+            return [each for each in transitions(reader, after) if each.decision]
 
     def _check_durable(self, command):
         with Reader(self.data) as reader:

@@ -114,7 +114,7 @@ def link_fails(rig, how):
 
 def write_fails(rig, how):
     """`refused`: the setpoint alone is, so the request is half applied. `clamped` says so, and `ignored` does not."""
-    receive, first, left = rig.controls.receive, len(rig.steps()), [math.inf if how == "always_refused" else 1]
+    receive, first, left = rig.controls.receive, rig.position(), [math.inf if how == "always_refused" else 1]
 
     def faulty(values, refused):
         if left[0] < 1:
@@ -129,7 +129,7 @@ def write_fails(rig, how):
     rig.controls.receive = faulty
     try:
         until(
-            lambda: any(each.outcome and "reads" in each.outcome.problem for each in rig.steps()[first - 1 :]),
+            lambda: any(each.outcome and "reads" in each.outcome.problem for each in rig.steps(first)),
             "it is journaled",
         )
         if how == "always_refused":
