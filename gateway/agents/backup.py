@@ -61,7 +61,8 @@ def train_backup(problem: Problem, samples: Samples, rules: Rules) -> Policy:
     reached, rewards, fatal, weights, distances = (np.array(each) for each in zip(*outcomes, strict=True))
     flat = reached.reshape(-1, nodes.m)
     scores = (margins(flat, rewards.ravel()) / usual).min(axis=1).reshape(rewards.shape)
-    scores = np.where(fatal & (distances < plant.reach), np.minimum(scores, 0), scores).clip(min=HOPELESS / 2)
+    scores = np.where(fatal & (distances < plant.reach), np.minimum(scores, 0), scores)
+    scores = np.fmax(scores, HOPELESS / 2)  # also where a limit cannot be evaluated
     leads_to, gaps = interpolation(nodes, flat)
     # A step that leaves the table would be valued as the nearest node, which is nearer home than the step really ends.
     strays = np.maximum(gaps - np.quantile(gaps, 0.75), 0).reshape(scores.shape)

@@ -28,6 +28,6 @@ def draw_explored(
             outline = results[estimator, experiment].outline
             axes.plot(*zip(*outline, strict=True), marker=marker, markersize=5, label=experiment.name)
         axes.set(title=f"Figure 1 with {estimator} ({whose})", xlabel=actuator.name, ylabel=sensor.name)
-        axes.set_ylim(sensor.low, 1.05 * max(boundary))
-        axes.legend(loc="upper right", fontsize=9)
+        axes.set_ylim(sensor.low, 1.25 * sensor.high)
+        axes.legend(loc="upper left", fontsize=9, framealpha=1)
     figure.savefig(path, dpi=80)
