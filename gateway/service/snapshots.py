@@ -13,7 +13,7 @@ from gateway.journal.recall import can_resume, recall
 from gateway.plantfile import PlantFile
 from gateway.service.files import replacing
 from gateway.service.worker import Job, Worker
-from gateway.shield.memory import Arrays
+from gateway.shield.learning.memory import Arrays
 from gateway.shield.shield import Shield
 from gateway.shield.spec import ShieldSpec
 
