@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-interop test-deploy lint
+.PHONY: demo test test-interop test-browser test-deploy lint
 
 demo: .venv/.product
 	$(BIN)/gateway demo
@@ -12,6 +12,9 @@ test: .venv/.dev
 test-interop: .venv/.dev
 	cd tests/interop && npm install --no-package-lock --no-audit --no-fund
 	$(BIN)/pytest -q -m interop tests/interop
+
+test-browser: .venv/.dev
+	$(BIN)/pytest -q -m browser tests/console
 
 test-deploy: .venv/.dev
 	$(BIN)/pip install -q -e '.[deploy]'
