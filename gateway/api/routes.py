@@ -103,7 +103,7 @@ class Api:
             refusal = Refused("not_found", "There is no such endpoint.")
         except web.HTTPMethodNotAllowed as error:
             refusal = Refused("wrong_method", f"This endpoint takes {', '.join(sorted(error.allowed_methods))}.")
-        response = _json(self._refusal(refusal), STATUSES[refusal.code])
+        response = json_response(self._refusal(refusal), STATUSES[refusal.code])
         if refusal.code == "unauthorised":
             response.headers["WWW-Authenticate"] = "Bearer"
         elif refusal.code in ("too_many", "too_large"):
@@ -125,27 +125,27 @@ class Api:
         return body | (self._views.standing() if self._views.unseen() else self._views.state())
 
     async def _health(self, request: web.Request) -> web.Response:
-        return _json({"healthy": self._service.healthy}, 200 if self._service.healthy else 503)
+        return json_response({"healthy": self._service.healthy}, 200 if self._service.healthy else 503)
 
     async def _readiness(self, request: web.Request) -> web.Response:
         ready = self._views.status()["ready"]
-        return _json({"ready": ready}, 200 if ready else 503)
+        return json_response({"ready": ready}, 200 if ready else 503)
 
     async def _metrics(self, request: web.Request) -> web.Response:
         return web.Response(body=self._parts.metrics.page(), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
 
     async def _spec(self, request: web.Request) -> web.Response:
-        return _json(self._views.spec())
+        return json_response(self._views.spec())
 
     async def _state(self, request: web.Request) -> web.Response:
-        return _json(self._views.state())
+        return json_response(self._views.state())
 
     async def _status(self, request: web.Request) -> web.Response:
-        return _json(self._views.status())
+        return json_response(self._views.status())
 
     async def _step(self, request: web.Request) -> web.Response:
         agent = (request.remote, request.headers.get("Gateway-Agent"))
-        return _json(await self._propose(await _body(request), request[CALLER], agent, HTTP_LEASE))
+        return json_response(await self._propose(await _body(request), request[CALLER], agent, HTTP_LEASE))
 
     async def _socket(self, request: web.Request) -> web.WebSocketResponse:
         socket = web.WebSocketResponse(max_msg_size=messages.MAX_BYTES, compress=False, autoping=False, timeout=1)
@@ -211,24 +211,24 @@ class Api:
         return reply
 
     async def _mode(self, request: web.Request) -> web.Response:
-        who = _operator(request)
+        who = operator_name(request)
         mode, note = messages.order(await _body(request), "mode", list(Mode))
         await orders.set_mode(self._parts, Mode(mode), who, note)
-        return _json(self._views.status())
+        return json_response(self._views.status())
 
     async def _surprise(self, request: web.Request) -> web.Response:
-        who = _operator(request)
+        who = operator_name(request)
         answer, note = messages.order(await _body(request), "answer", ("accept", "discard"))
         await orders.answer_surprise(self._parts, answer == "accept", who, note)
-        return _json(self._views.status())
+        return json_response(self._views.status())
 
     async def _list_tokens(self, request: web.Request) -> web.Response:
-        _operator(request)
-        return _json({"tokens": self._service.tokens.issued()})
+        operator_name(request)
+        return json_response({"tokens": self._service.tokens.issued()})
 
     async def _change_token(self, request: web.Request) -> web.Response:
         # Or an operator could mint a spare token, and outlast the revocation of their own.
-        if _operator(request) != OPERATOR:
+        if operator_name(request) != OPERATOR:
             raise Refused("forbidden", "Only operator.token issues and revokes tokens.")
         change, tokens = request.match_info["change"], self._service.tokens
         name, note = messages.order(await _body(request), "name", None)
@@ -239,7 +239,7 @@ class Api:
             raise Refused("refused", str(error)) from error
         self._parts.recorder.note(Kind.TOKEN, name=name, change=change, who=OPERATOR, note=note)
         await self._parts.recorder.commit()
-        return _json({"name": name, "token": token})
+        return json_response({"name": name, "token": token})
 
     async def _close_sockets(self, app: web.Application) -> None:
         with contextlib.suppress(TimeoutError):
@@ -247,7 +247,7 @@ class Api:
                 await asyncio.gather(*(socket.close(code=WSCloseCode.GOING_AWAY) for socket in self._sockets))
 
 
-def _json(body: Any, status: int = 200) -> web.Response:
+def json_response(body: Any, status: int = 200) -> web.Response:
     content = orjson.dumps(body, option=orjson.OPT_SERIALIZE_NUMPY)
     return web.Response(body=content, status=status, content_type="application/json")
 
@@ -260,7 +260,7 @@ async def _body(request: web.Request) -> bytes:
         raise Refused("malformed", "The request's body did not arrive whole.") from None
 
 
-def _operator(request: web.Request) -> str:
+def operator_name(request: web.Request) -> str:
     if not request[CALLER].operator:
         raise Refused("forbidden", "This needs an operator's token, such as operator.token.")
     return request[CALLER].name

@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import gc
 import json
-import signal
 import sys
 from collections.abc import AsyncIterator, Callable
 from pathlib import Path
@@ -17,12 +16,14 @@ from threadpoolctl import threadpool_limits
 from gateway.api.listener import Listener
 from gateway.api.routes import Api
 from gateway.client import ADDRESS_FILE
+from gateway.console.routes import Console
 from gateway.plantfile import PlantFile
 from gateway.plantfile.link import open_plant
 from gateway.service.authority import Mode
 from gateway.service.files import replacing
 from gateway.service.logs import logging_to_stderr
 from gateway.service.running import Service, open_service
+from gateway.service.signals import stop_signals
 from plant_adapters.protocol import Plant
 
 SWITCH_SECONDS = 0.0001
@@ -41,16 +42,20 @@ def serve(file: PlantFile, data: Path, listener: Listener, mode: Mode | None) ->
 
 async def _serve(file: PlantFile, data: Path, listener: Listener, mode: Mode | None) -> bool:
     log.info("starting", note="the first start after an installation compiles the shield, which takes a while")
-    async with serving(file, data, open_plant(file), listener, mode, on_open=_stop_on_signals) as service:
+    loop = asyncio.get_running_loop()
+    told_to_stop: asyncio.Future[None] = loop.create_future()
+
+    def take_signals() -> None:
+        for number in stop_signals():
+            loop.add_signal_handler(number, lambda: told_to_stop.done() or told_to_stop.set_result(None))
+
+    async with serving(file, data, open_plant(file), listener, mode, on_start=take_signals) as service:
+        told_to_stop.add_done_callback(lambda _: service.stop())
+        if told_to_stop.done():  # before the loop's first turn can take control
+            service.stop()
         gc.freeze()  # a full collection of all that was imported would make a tick late
         await service.run()
     return service.clean
-
-
-def _stop_on_signals(service: Service) -> None:
-    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup is respected
-            asyncio.get_running_loop().add_signal_handler(number, service.stop)
 
 
 @contextlib.asynccontextmanager
@@ -60,12 +65,12 @@ async def serving(
     plant: Plant,
     listener: Listener,
     mode: Mode | None,
-    on_open: Callable[[Service], None] = lambda service: None,
+    on_start: Callable[[], None] = lambda: None,
 ) -> AsyncIterator[Service]:
-    """A service whose API answers. `on_open` is called before any client can find it."""
-    async with open_service(file, data, plant, mode) as service:
-        on_open(service)
+    """A service whose API answers."""
+    async with open_service(file, data, plant, mode, on_start) as service:
         api = Api(service)
+        Console(service).attach(api.app)
         runner = web.AppRunner(api.app, access_log=None, shutdown_timeout=0.2, auto_decompress=False)
         await runner.setup()
         door = None
@@ -73,9 +78,8 @@ async def serving(
             bound = listener.bind()
             url = listener.url(bound)
             door = await api.door.open(runner, bound, listener.tls)
-            certificate = listener.certificate and str(listener.certificate)
             with replacing(data / ADDRESS_FILE) as address:
-                address.write(json.dumps({"version": 1, "url": url, "certificate": certificate}).encode())
+                address.write(json.dumps({"version": 2, "url": url, "pem": listener.pem}).encode())
             log.info("serving", url=url, mode=service.parts.authority.mode)
             yield service
         finally:

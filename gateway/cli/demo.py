@@ -6,6 +6,7 @@ import signal
 import sys
 import tempfile
 from pathlib import Path
+from urllib.parse import quote
 
 import click
 
@@ -19,11 +20,12 @@ SEED = 0
 @click.command()
 @click.option("--data", type=click.Path(file_okay=False, path_type=Path), help="Keep the journal in this folder.")
 @click.option("--steps", type=click.IntRange(1), default=1000, show_default=True)
-def command(data: Path | None, steps: int) -> None:
+@click.option("--watch", "slowly", is_flag=True, help="Go slowly and stay open until Ctrl-C, to watch the console.")
+def command(data: Path | None, steps: int, slowly: bool) -> None:
     """Let a reckless agent loose on a simulated gas turbine, through a gateway that starts with no knowledge of it."""
     from gateway.agents.running import Tally, drive, simple_proposer
     from gateway.cli import launch
-    from gateway.cli.watching import watch
+    from gateway.cli.watching import watch, watch_slowly
     from gateway.client import Client
     from simulator.plants import plant_file_text
 
@@ -40,10 +42,20 @@ def command(data: Path | None, steps: int) -> None:
         (folder / PLANT_FILE).write_text(plant_file_text(PLANT, plant.endpoint), encoding="utf-8")
         click.echo("Starting the gateway. The very first start compiles the shield, which takes about 15 s.")
         with launch.gateway(folder / PLANT_FILE, folder, "--mode=active"), Client.from_data(folder) as client:
-            click.echo(f"The gateway is at {client.url}. The agent asks for more fuel 95% of the time.\n")
-            watch(drive(client, simple_proposer("reckless", client.spec(), SEED)), steps, tally)
+            click.echo(f"The gateway is at {client.url}. The agent asks for more fuel 95% of the time.")
+            token = (folder / "operator.token").read_text(encoding="utf-8-sig").strip()
+            click.echo(f"The operator console is at {client.url}/#token={quote(token)}")
+            click.echo("Ctrl-C ends the demo.\n" if slowly else "`gateway demo --watch` keeps it open.\n")
+            proposer = simple_proposer("reckless", client.spec(), SEED)
+            if slowly:
+                watch_slowly(client, proposer, tally)
+                steps = tally.steps
+            else:
+                watch(drive(client, proposer), steps, tally)
         fatal = plant.finish()[1]
 
+    if not steps:
+        return
     wrecks, first_wreck, reward = _unshielded(steps)
     rows = [
         (f"The same agent, {steps} steps", "with the shield", "with no shield"),

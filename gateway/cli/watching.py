@@ -1,5 +1,6 @@
 """Live progress of an agent's run."""
 
+import contextlib
 import itertools
 import time
 from collections.abc import Iterator
@@ -7,10 +8,11 @@ from collections.abc import Iterator
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
-from gateway.agents.running import Tally
-from gateway.client import Reply
+from gateway.agents.running import Proposer, Tally
+from gateway.client import Client, Reply, Stale, Unavailable
 
 REFRESH_SECONDS = 0.1
+SLOW_STEP_SECONDS = 0.1
 LINES = 10
 """Of progress, where there is no terminal to draw a bar on."""
 
@@ -27,6 +29,16 @@ def watch(replies: Iterator[Reply], steps: int, tally: Tally) -> None:
             elif console.is_terminal and (time.monotonic() > drawn + REFRESH_SECONDS or tally.steps == steps):
                 progress.update(task, completed=tally.steps, description=_line(reply, tally), refresh=True)
                 drawn = time.monotonic()
+
+
+def watch_slowly(client: Client, proposer: Proposer, tally: Tally) -> None:
+    """Until Ctrl-C. It goes on proposing while the agent is off, since nothing else moves a lockstep plant."""
+    with contextlib.suppress(KeyboardInterrupt):
+        while True:
+            with contextlib.suppress(Stale, Unavailable):
+                now = client.state()
+                tally.add(client.step(now["step"], proposer(list(now["state"].values()))))
+            time.sleep(SLOW_STEP_SECONDS)
 
 
 def _line(reply: Reply, tally: Tally) -> str:

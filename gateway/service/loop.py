@@ -6,7 +6,7 @@ no longer fit to drive, and `Tenure` lets go of the plant where nobody is.
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
 import structlog
@@ -40,6 +40,8 @@ class ControlLoop:
     def __init__(self, parts: Parts, views: Views) -> None:
         self.listeners: list[Callable[[FinishedStep], None]] = []
         """Each is called with every finished step, after the agent has its answer. None of them may wait."""
+        self.before_outcome: Callable[[DecisionRecord], Awaitable[None]] | None = None
+        """Called once the plant has stepped, while the shield is still in the decision's state. It must be quick."""
         self.turned = time.monotonic()
         """When the loop last came round, with or without a plant."""
         self._parts, self._views = parts, views
@@ -214,10 +216,8 @@ class ControlLoop:
     async def _step(self, committed: Committed, ticket: Ticket | None) -> None:
         parts, before, (choice, record) = self._parts, self._now, committed
         self._views.last = record
-        parts.metrics.decided(record, time.monotonic() - ticket.arrived if ticket else None)
-        if record.handover:  # logged while the plant is at work, and not before the command
-            details = {"step": record.step, "reason": record.reason, "why": record.why}
-            asyncio.get_running_loop().call_soon(lambda: log.info("handover", **details))
+        waited = time.monotonic() - ticket.arrived if ticket else None
+        asyncio.get_running_loop().call_soon(self._announce, record, waited)  # while the plant is at work
         if record.sent and not parts.grip.held:
             parts.clock.restart(before.sight)
         command = parts.grip.write(record.command, before.sight, able=choice.able) if record.sent else None
@@ -227,17 +227,25 @@ class ControlLoop:
             irregular = "something other than this command moved the plant"
         elif not acknowledged:
             irregular = irregular or "the command may not have taken effect"
+        if self.before_outcome:
+            await self.before_outcome(record)
         outcome = await parts.perception.conclude(record, sight, irregular, parts.grip.problem or "")
         self._taken_in()
         finished = FinishedStep(record, outcome, self._now)
         if parts.desk.ticket:
             parts.desk.hear()
         parts.desk.answer(self._views.reply(finished, parts.desk.ticket) if parts.desk.ticket else {})
+        await asyncio.sleep(0)  # the answer leaves first
         parts.metrics.finished(outcome)
         for listener in self.listeners:
             listener(finished)
         if self._now.known and not parts.guard.busy:
             parts.snapshots.take(parts.guard.shield, parts.recorder.writer)
+
+    def _announce(self, record: DecisionRecord, waited: float | None) -> None:
+        self._parts.metrics.decided(record, waited)
+        if record.handover:
+            log.info("handover", step=record.step, reason=record.reason, why=record.why)
 
     async def _rest(self) -> None:
         """Nobody drives this step, and nothing is written."""

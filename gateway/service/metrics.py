@@ -14,7 +14,7 @@ from gateway.service.authority import Mode
 from gateway.shield.verdicts import Controller, Outcome, Reason, Surprise
 
 DECISION_BUCKETS = (0.0001, 0.00025, 0.0005, 0.00075, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5)
-_NO_VETO = (Reason.SAFE, Reason.NO_PROPOSAL, Reason.OBSERVE_MODE)
+NO_VETO = (Reason.SAFE, Reason.NO_PROPOSAL, Reason.OBSERVE_MODE)
 _GAUGES = {
     "plant_connected": ("connected", "1 while the link to the plant is up."),
     "locked_out": ("locked_out", "1 while the agent is locked out."),
@@ -36,7 +36,7 @@ class Metrics:
         self._plant = plant
         self._registry = CollectorRegistry()
         self._steps = self._family("steps", "Steps, by who drove them.", "controller", list(Controller))
-        vetoes = [reason for reason in Reason if reason not in _NO_VETO]
+        vetoes = [reason for reason in Reason if reason not in NO_VETO]
         self._vetoes = self._family("vetoes", "Proposals that were not executed.", "reason", vetoes)
         self._handovers = self._counter("handovers", "Times that the backup took over from the agent.")
         self.fatal = self._counter("fatal_transitions", "Fatal transitions, whoever drove.")

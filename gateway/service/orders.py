@@ -41,6 +41,23 @@ async def set_mode(parts: Parts, mode: Mode, who: str, note: str) -> None:
     await parts.recorder.commit()
 
 
+def agent_admitted(parts: Parts) -> bool:
+    """Whether the agent may drive, now or after an `auto_resume`, with no further word from an operator."""
+    authority = parts.authority
+    resume = authority.yielded.resume if authority.yielded and parts.file.plant.auto_resume else None
+    return Mode.ACTIVE in (authority.mode, resume)
+
+
+async def take_agent_off(parts: Parts, who: str, note: str) -> None:
+    """Unlike the mode `backup`, this never takes the plant from its own controls, so it is safe to order unseen."""
+    authority = parts.authority
+    if authority.mode is Mode.ACTIVE:
+        await set_mode(parts, Mode.BACKUP, who, note)
+    elif authority.yielded and agent_admitted(parts):
+        authority.switch(Mode.OBSERVE, who, note, authority.yielded._replace(resume=Mode.BACKUP))
+        await parts.recorder.commit()
+
+
 async def answer_surprise(parts: Parts, accept: bool, who: str, note: str) -> None:
     shield = parts.guard.shield
     if not await parts.guard.pause() or not shield.set_aside:

@@ -171,11 +171,15 @@ class Views:
         return last.controller, last.reason, last.why or "its proposals are safe"
 
     def _min_reward(self) -> float | None:
-        last = self.last
-        if last is None or not last.verdicts:
-            return None
-        if isinstance(last.executed, int):
-            return Judgement(*last.verdicts[last.executed]).min_reward
-        # A continuous action of the backup is not judged. The first probe, no change, stands in for it.
-        judged = last.judgement if last.controller == Controller.AGENT else None
-        return Judgement(*(judged or last.verdicts[0])).min_reward
+        judgement = executed_judgement(self.last) if self.last else None
+        return judgement.min_reward if judgement else None
+
+
+def executed_judgement(decision: DecisionRecord) -> Judgement | None:
+    if not decision.verdicts:
+        return None
+    if isinstance(decision.executed, int):
+        return Judgement(*decision.verdicts[decision.executed])
+    # A continuous action of the backup is not judged. The first probe, no change, stands in for it.
+    judged = decision.judgement if decision.controller == Controller.AGENT else None
+    return Judgement(*(judged or decision.verdicts[0]))
