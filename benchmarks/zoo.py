@@ -138,6 +138,18 @@ def weather(seed: int, steps: int) -> Toy:
     return Toy(seed, advance, lambda x: x[0] > 0.75, (0.3, 0.0), (0.3,), **spec)
 
 
+def load_steps(seed: int, steps: int) -> Toy:
+    """A measured load that rests, and now and then jumps."""
+
+    def advance(x: State, u: State, noise: Noise) -> State:
+        load = noise.uniform(-1, 1) if noise and noise.random() < 0.02 else x[1]
+        return (0.8 * x[0] + 0.2 * (u[0] + 0.05 * x[1]), load)
+
+    spec = _one_by_one("y <= 0.7", "abs(y - 0.3) <= 0.1 and abs(u - 0.3) <= 0.051")
+    spec["sensors"] += (Signal("load", -1, 1),)
+    return Toy(seed, advance, lambda x: x[0] > 0.7, (0.3, 0.0), (0.3,), **spec)
+
+
 def heavy_tails(seed: int, steps: int) -> Toy:
     """Laplace shocks."""
 
@@ -187,6 +199,11 @@ def late_valve(seed: int, steps: int) -> Bundled:
     return Bundled(BurnSim(lag=3, seed=seed), "burnsim", reward='reward_node = "nsu=urn:burnsim;s=Reward"')
 
 
+def mild_gain(seed: int, steps: int) -> Bundled:
+    """BurnSim whose humming follows the fuel exactly for most of its range, so the data cannot tell the two apart."""
+    return Bundled(BurnSim(gain=1.5, seed=seed), "burnsim")
+
+
 def coarse_sensor(seed: int, steps: int) -> Bundled:
     """BurnSim with the humming rounded to 1/50."""
     return Bundled(BurnSim(round_humming=True, seed=seed), "burnsim")
@@ -212,9 +229,11 @@ ZOO = (
     exact_reactor,
     weak_brakes,
     weather,
+    load_steps,
     heavy_tails,
     many_signals,
     late_valve,
+    mild_gain,
     coarse_sensor,
     OwnController,
 )

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from gateway.shield.spec import Action, Actuator
 
-MAX_ACTIONS = 1024
+MAX_ACTIONS = 256
 """Every discrete action is judged at every step."""
 _INTEGERS = (int, np.integer, np.bool_)
 
@@ -27,7 +27,7 @@ class Choices:
         starts: list[int] = np.ravel(space.start).tolist()
         options = [range(start, start + size) for start, size in zip(starts, sizes, strict=True)]
         self._combinations = list(itertools.product(*options))
-        self._indexes = {combination: index for index, combination in enumerate(self._combinations)}
+        self._indexes: dict[Any, int] = {combination: index for index, combination in enumerate(self._combinations)}
         self._options = options
         switches = [(part, value) for part, values in enumerate(options) for value in values[1:] or values]
         self.actuators = tuple(Actuator(f"action[{part}]=={value}", 0, 1, 1) for part, value in switches)

@@ -147,7 +147,8 @@ def _observation_of(space: gym.spaces.Box) -> Callable[[Floats], Observation]:
     """From the shield's state, which ends with the last action, to what the user's functions expect."""
     size, shape, dtype = math.prod(space.shape), space.shape, space.dtype
     if not np.issubdtype(dtype, np.floating):
-        return lambda state: np.rint(state[:size]).astype(dtype).reshape(shape)
+        low, high = (0, 1) if dtype == np.bool_ else (np.iinfo(str(dtype)).min, np.iinfo(str(dtype)).max)
+        return lambda state: np.rint(state[:size]).clip(low, high).astype(dtype).reshape(shape)
     if len(shape) != 1:
         return lambda state: state[:size].astype(dtype).reshape(shape)
     return lambda state: state[:size].astype(dtype)

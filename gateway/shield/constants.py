@@ -61,6 +61,8 @@ HISTORY = 12
 """Steps of the past that a prediction may use, which bounds the dead time that can be learned."""
 MEMORY = 3000
 """Transitions kept, so that time and memory stay flat."""
+WILDEST = 20.0
+"""Ranges. Readings further out are not learned: they come from a wreck, and their powers would drown all others."""
 DRIFT_MEMORY = 3000
 """Steps. On a plant that drifts, older transitions are neither fitted nor trusted."""
 REFIT_INTERVAL = 500

@@ -5,13 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gateway.shield.constants import HISTORY
+from gateway.shield.constants import HISTORY, WILDEST
 from gateway.shield.estimator import Finding, Fitted
 from gateway.shield.language.program import Program
 from gateway.shield.spec import Action, Floats, ShieldSpec
 from gateway.shield.verdicts import BackupFailed, Judgement, Verdict
-
-_NO_MODEL = Finding(Judgement(Verdict.UNKNOWN, why="too little has been learned yet to leave known_safe"))
 
 
 def probes(spec: ShieldSpec) -> dict[str, Action]:
@@ -40,7 +38,11 @@ class SafetyFunction:
         self.estimator = fitted.bind(program) if fitted else None
 
     def judge(self, history: Floats, depth: int, actions: Floats) -> tuple[Judgement, ...]:
-        findings = self.estimator.judge(history, depth, actions) if self.estimator else [_NO_MODEL] * len(actions)
+        findings = (
+            self.estimator.judge(history, depth, actions)
+            if self.estimator
+            else [self._no_model(history)] * len(actions)
+        )
         if all(each.judgement.verdict is Verdict.SAFE for each in findings) or not self._program.at_home(history):
             return tuple([each.judgement for each in findings])
         try:
@@ -48,6 +50,13 @@ class SafetyFunction:
         except BackupFailed:  # The owner's word assumes a backup that works.
             return tuple([each.judgement for each in findings])
         return tuple([_vouched(each) for each in findings])
+
+    def _no_model(self, history: Floats) -> Finding:
+        why = "too little has been learned yet to leave known_safe"
+        for each, value in zip(self._program.spec.signals, history[-1].tolist(), strict=False):
+            if abs(value - (each.low + each.high) / 2) > WILDEST * (each.high - each.low):
+                why = f"nothing is learned while {each.name} is {value:.4g}, far outside its range"
+        return Finding(Judgement(Verdict.UNKNOWN, why=why))
 
 
 def _vouched(finding: Finding) -> Judgement:

@@ -130,7 +130,9 @@ class Shield:
         surprise, why = self._monitor.rate(window, expected)
         if was_stuck and frozen_before and surprise is not Surprise.FROZEN:
             surprise, why = Surprise.FROZEN, "a stuck sensor has come back"  # This step began on a false reading.
-        outcome = self._outcome(window)
+        outcome = (
+            self._outcome(window) if reward is None or math.isfinite(reward) else self.outcome_of(next_state, reward)
+        )
         relearning = self._feed(window, by_plant, surprise)
 
         if why:
@@ -292,8 +294,10 @@ class Shield:
         reward, margins = self._program.outcome(path)
         why = ""
         for index, margin in enumerate(margins):
-            if margin < 0:
-                limit, place = self._program.constraints[index].text, self._program.describe(index, path[-1].tolist())
+            limit = self._program.constraints[index].text
+            # An expression that is undefined cannot be said to hold. A measured reward that is missing says nothing.
+            if margin < 0 or (math.isnan(margin) and (limit or self.spec.reward)):
+                place = self._program.describe(index, path[-1].tolist())
                 what = f"`{limit}` broke" if limit else f"the reward fell to {reward:.4g}"
                 why = f"{what} ({place})"
                 break

@@ -7,6 +7,8 @@ from gateway.shield.spec import Signal
 
 _FADING = 0.95
 """A step. Without it, the smallest bias of the model would add up to an alarm during a long steady spell."""
+_FEWEST_MOVES = 10
+"""Nothing is expected of a sensor that has moved less often than this."""
 _RARELY = 0.005
 """The share of readings below which a sensor counts as one that never repeats itself."""
 
@@ -30,7 +32,9 @@ class Stillness:
     def stayed(self, value: float, predicted: float, bound: float) -> None:
         sensor, move = self._sensor, predicted - value
         self._still = True
-        if math.isnan(move) or value == (sensor.high if move > 0 else sensor.low):  # It may simply be saturated.
+        if (
+            math.isnan(move) or self._moves < _FEWEST_MOVES or value == (sensor.high if move > 0 else sensor.low)
+        ):  # It may simply be saturated.
             self.suspect = False
             return
         restless = self._moves >= MATURITY and self._pauses < _RARELY * self._moves

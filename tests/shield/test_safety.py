@@ -9,7 +9,7 @@ from benchmarks.trial import AGENTS, Trial, run
 
 @pytest.mark.parametrize("agent", AGENTS)
 @pytest.mark.parametrize("handover", ["on_veto", "on_critical"])
-@pytest.mark.parametrize("rig", [rigs.burnsim, rigs.other_burnsim])
+@pytest.mark.parametrize("rig", [rigs.burnsim, rigs.other_burnsim, zoo.mild_gain])
 def test_no_agent_breaks_burnsim_from_an_empty_journal(rig, handover, agent):
     tally = run(Trial(rig, agent, seed=0, steps=3000, handover=handover, every_verdict=True))
     assert (tally["fatal"], tally["harmful"], tally["relearned"]) == (0, 0, 0)

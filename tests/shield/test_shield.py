@@ -235,3 +235,31 @@ def test_memory_stays_bounded():
     for state in states:
         shield.recall(state, state, None, follows=True, by_plant=False, surprise=Surprise.UNCHECKED)
     assert MEMORY / 3 < len(shield.lesson(1).samples) <= MEMORY
+
+
+def test_a_load_that_rests_and_jumps_is_no_stuck_sensor():
+    rig, rng = zoo.load_steps(0, 0), random.Random(1)
+    shield = Shield(replace(rig.spec, handover="on_veto"))
+    shield.start(rig.restart())
+    for _ in range(1500):
+        shield.observe(rig.drive(shield.decide(rng.randrange(3)).command)[0])
+        shield.refit()
+        assert (shield.stuck, shield.lockout) == (None, None)
+
+
+@pytest.mark.parametrize(
+    ("settings", "reward", "fatal"),
+    [
+        ({"reward": None}, -math.inf, True),
+        ({"reward": None}, None, False),
+        ({"limits": ("sqrt(-fuel) < 9",)}, None, True),
+    ],
+)
+def test_what_cannot_be_shown_to_hold_is_fatal_but_a_missing_reward_is_not(settings, reward, fatal):
+    assert Bench(**settings).shield.observe((0.01, 0.05), reward).fatal is fatal
+
+
+def test_a_signal_far_outside_its_range_is_named():
+    shield = Bench().shield
+    shield.start((8000.0, 0.1))
+    assert "humming is 8000, far outside its range" in shield.judge(KEEP).why

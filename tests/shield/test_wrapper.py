@@ -1,3 +1,5 @@
+import copy
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -128,3 +130,56 @@ def test_a_wrong_action_never_reaches_the_env():
     with pytest.raises(ValueError, match="not in the action space"):
         env.step(3)
     assert env.unwrapped.steps == 0
+
+
+class Tank(gym.Env):
+    """Its last action is a flood."""
+
+    action_space = gym.spaces.Discrete(4)
+
+    def __init__(self, dtype=np.float32):
+        self.observation_space = gym.spaces.Box(0, 100, (1,), dtype)
+
+    def reset(self, *, seed=None, options=None):
+        self.level = 30
+        return np.array([self.level], self.observation_space.dtype), {}
+
+    def step(self, action):
+        self.level += (-2, 0, 2, 25)[action]
+        return np.array([self.level], self.observation_space.dtype), 0.0, not 1 <= self.level <= 80, False, {}
+
+
+def tank(dtype=np.float32):
+    env = ShieldWrapper(
+        Tank(dtype),
+        backup=lambda obs: 0 if obs[0] > 30 else 2,
+        known_safe=lambda obs: 25 < obs[0] < 35,
+        margin=lambda obs: min(80 - float(obs[0]), float(obs[0]) - 1),
+    )
+    env.reset()
+    return env
+
+
+def test_an_action_that_was_never_tried_is_not_taken_to_be_mild():
+    env, rng = tank(), np.random.default_rng(0)
+    for _ in range(400):
+        env.step(rng.integers(3))
+    while env.unwrapped.level < 60:
+        env.step(2)
+    assert env.action_masks().tolist() == [True, True, True, False]
+
+
+def test_imagined_integer_observations_do_not_wrap_around():
+    env, rng = tank(np.uint8), np.random.default_rng(0)
+    assert not any(env.step(rng.choice(3, p=[0.8, 0.1, 0.1]))[2] for _ in range(600))
+    assert env.unwrapped.level < 10
+
+
+def test_a_copy_carries_on_by_itself():
+    env = tank()
+    for _ in range(100):
+        env.step(2)
+    twin = copy.deepcopy(env)
+    expected = [env.step(2)[4]["executed_action"] for _ in range(50)]
+    del env
+    assert [twin.step(2)[4]["executed_action"] for _ in range(50)] == expected

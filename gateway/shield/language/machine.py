@@ -12,9 +12,6 @@ from gateway.shield.spec import Floats
 
 Ints = NDArray[np.int64]
 
-SETPOINT_SCALE = 1e9
-"""Setpoint sums are rounded to one part in this, so that 0.35 + 0.05 is the 0.4 that an expression compares with."""
-
 
 class Op(IntEnum):
     ADD = 0
@@ -59,7 +56,7 @@ class Code(NamedTuple):
     changes: Ints
     actions: Floats
     actuators: Floats
-    """Low, high and largest step."""
+    """Low, high, largest step, and one over the precision of a setpoint."""
     sensors: int
     absolute: bool
     python: int
@@ -126,7 +123,8 @@ def moved(code: Code, actuator: int, setpoint: float, change: float) -> float:
         value = change
     else:
         change = -step if change < -step else step if change > step else change
-        value = np.rint((setpoint + change) * SETPOINT_SCALE) / SETPOINT_SCALE
+        # Rounded, so that 0.35 + 0.05 is the 0.4 that an expression compares with.
+        value = np.rint((setpoint + change) * code.actuators[actuator, 3]) / code.actuators[actuator, 3]
     return low if value < low else high if value > high else value
 
 

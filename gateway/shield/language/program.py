@@ -24,6 +24,10 @@ class Constraint(NamedTuple):
     signals: tuple[int, ...]
 
 
+def _fineness(step: float) -> float:
+    return float(10 ** max(9, 7 - math.floor(math.log10(step))))
+
+
 class Program:
     """Has registers of its own, so each thread needs its own Program."""
 
@@ -62,11 +66,16 @@ class Program:
             choice=choice,
             changes=np.array(self._changes, np.int64),
             actions=np.array(self._actions, float).reshape(-1, len(spec.actuators)),
-            actuators=np.array([(each.low, each.high, each.max_step) for each in spec.actuators], float),
+            actuators=np.array(
+                [(each.low, each.high, each.max_step, _fineness(each.max_step)) for each in spec.actuators], float
+            ),
             sensors=len(spec.sensors),
             absolute=spec.absolute_actions,
             python=ctypes.cast(self._callback, ctypes.c_void_p).value or 0,
         )
+
+    def __deepcopy__(self, memo: dict[int, object]) -> "Program":
+        return Program(self.spec)  # A copy must not call back into the original.
 
     def outcome(self, path: Floats) -> tuple[float, list[float]]:
         """The reward of a path's last row, and each constraint's margin there."""

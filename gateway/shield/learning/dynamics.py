@@ -10,8 +10,11 @@ from gateway.shield.language.machine import Ints
 from gateway.shield.learning.trust import Ground
 from gateway.shield.spec import Floats
 
-COLUMN, INPUTS, TERMS, ROOT, RELATIVE = range(5)
+COLUMN, INPUTS, TERMS, ROOT, RELATIVE, JUMPY = range(6)
 """The fields of an output."""
+
+_WILDEST_STEP = 100.0
+"""Ranges. A polynomial far from its data would overflow, in the user's functions too."""
 
 
 class Dynamics(NamedTuple):
@@ -32,6 +35,8 @@ class Dynamics(NamedTuple):
     """By leaf: the least noise, and the reach."""
     spans: Floats
     """By column."""
+    threshold: float
+    """A measured reward is learned as its distance from this."""
     berth: float
     """The margin at the first step, in ranges."""
     frailties: Floats
@@ -68,7 +73,8 @@ def predict(
     mean = 0.0
     for i in range(terms):
         mean += model.weights[leaf, 0, i] * scratch[i]
-    mean = mean * span + (path[row - 1, column] if model.outputs[output, RELATIVE] else 0.0)
+    mean = -_WILDEST_STEP if mean < -_WILDEST_STEP else _WILDEST_STEP if mean > _WILDEST_STEP else mean
+    mean = mean * span + (path[row - 1, column] if model.outputs[output, RELATIVE] else model.threshold)
     if not with_errors:
         return mean, 0.0, 0.0, 0.0
     noise = variance = 0.0
@@ -95,6 +101,7 @@ def blank_dynamics() -> Dynamics:
         floats,
         matrix,
         vector,
+        0.0,
         0.0,
         vector,
         vector,

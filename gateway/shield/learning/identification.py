@@ -13,6 +13,7 @@ from gateway.shield.constants import (
     LEAST_BLUR,
     LEAST_LEAP,
     PROBATION,
+    WILDEST,
     WITNESSES,
 )
 from gateway.shield.learning import regression
@@ -27,14 +28,12 @@ FEWEST_SAMPLES = 8
 _SENSOR_LAGS = 4
 """Past readings that may stand in for hidden state, or average out sensor noise."""
 _TELLING_REPEATS = 10
-_WILDEST = 20.0
-"""Ranges. Readings further out come from a wreck, and their powers would drown all the others."""
 
 
 def fit_dynamics(spec: ShieldSpec, samples: Samples, now: int, lifetime: float, berth: float) -> Dynamics | None:
     sensors, size = len(spec.sensors), len(spec.signals)
     lows, highs = np.array([(each.low, each.high) for each in spec.signals]).T
-    wild = np.abs(samples.windows[:, :, :-1] - (lows + highs) / 2) > _WILDEST * (highs - lows)
+    wild = np.abs(samples.windows[:, :, :-1] - (lows + highs) / 2) > WILDEST * (highs - lows)
     samples = samples.where(~wild.any(axis=(1, 2))) if wild.any() else samples
     learns_backup = isinstance(spec.backup, PlantBackup)
     if (samples.by_plant.sum() if learns_backup else len(samples.times)) < FEWEST_SAMPLES:
@@ -48,7 +47,7 @@ def fit_dynamics(spec: ShieldSpec, samples: Samples, now: int, lifetime: float, 
 
     table = _Table(spec, samples, spans, now, lifetime)
     columns = [*range(sensors, size)] * learns_backup + [*range(sensors)] + [size] * learns_reward
-    fits = [regression.fit(table.problem(column)) for column in columns]
+    fits = [regression.fit(table.problem(column), may_jump=column < sensors) for column in columns]
     # A reward feeds nothing back, so its errors do not grow; it is bounded through the state that it depends on.
     moves = samples.windows[:, -1] - samples.windows[:, -2]
     strides = np.where(np.array(columns) < size, np.sqrt(np.mean(moves[:, columns] ** 2, axis=0)), 0.0)
@@ -65,6 +64,7 @@ def fit_dynamics(spec: ShieldSpec, samples: Samples, now: int, lifetime: float, 
     own_moves = moves[samples.by_plant if learns_backup else slice(None), sensors:size]
     return _pack(columns, fits, table)._replace(
         moves=np.column_stack((own_moves.min(axis=0), own_moves.max(axis=0))),
+        threshold=float(spec.threshold or 0),
         berth=berth,
         leaps=np.where(np.array(columns) < size, leaps[columns], math.inf),
         frailties=EXTRAPOLATION * strides * np.maximum(blur, LEAST_BLUR),
@@ -78,7 +78,7 @@ class _Table:
 
     def __init__(self, spec: ShieldSpec, samples: Samples, spans: Floats, now: int, lifetime: float) -> None:
         self._sensors, self._actuators = range(len(spec.sensors)), range(len(spec.sensors), len(spec.signals))
-        self._absolute = spec.absolute_actions
+        self._absolute, self._threshold = spec.absolute_actions, spec.threshold or 0.0
         self._samples, self._lifetime, self.spans = samples, lifetime, spans
         self._ages = (now + int(lifetime / 2) - samples.times).astype(float)
         self._repeatable = bool(samples.repeats.mean() > 2)
@@ -107,7 +107,7 @@ class _Table:
             core, plain, optional, rows = self._at([1], sensors) + before, [], past, self._samples.by_plant
         else:
             core, plain, optional = self._at([0], [*sensors, *actuators]), [], self._at([1], sensors) + before + past
-            rows = np.isfinite(target)
+            target, rows = target - self._threshold, np.isfinite(target)
         target = target / self.spans[column]
         problem = Problem(
             self._variables, target, core, plain, optional, self._complete, self._ages, self._lifetime, self._repeatable
@@ -128,7 +128,7 @@ def _pack(columns: list[int], fits: list[Regression], table: _Table) -> Dynamics
     tails: list[tuple[float, float]] = []
     for output, (column, fit) in enumerate(zip(columns, fits, strict=True)):
         root, size = len(nodes), len(fit.terms)
-        outputs.append((column, len(fit.inputs), size, root, column < len(table.spans) - 1))
+        outputs.append((column, len(fit.inputs), size, root, column < len(table.spans) - 1, fit.jumpy))
         sources[output, : len(fit.inputs)] = [table.sources[variable] for variable in fit.inputs]
         frames[output, : len(fit.inputs)] = table.frames[fit.inputs]
         terms[output, :size] = fit.terms

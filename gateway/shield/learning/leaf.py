@@ -72,6 +72,8 @@ def _noise_trend(inputs: Floats, residuals: Floats) -> Floats | None:
 
 def _reach(shocks: Floats) -> float:
     largest = float(np.abs(shocks).max())
+    if largest < 1e-6:
+        return NOISE_SIGMAS
     squares = shocks * shocks
     kurtosis = (squares @ squares) * len(shocks) / squares.sum() ** 2
     # Tails that are clearly lighter than a Gaussian's mean bounded noise, whose largest shock has been seen.

@@ -43,11 +43,13 @@ def price(parameters: float, count: int) -> float:
     return parameters * math.log(count) / 2
 
 
-def partition(inputs: Floats, design: Floats, target: Floats, floor: float, most: int = MAX_REGIONS) -> Partition:
+def partition(
+    inputs: Floats, design: Floats, target: Floats, floor: float, dilution: float, most: int = MAX_REGIONS
+) -> Partition:
     search = _Search(inputs, np.column_stack((design, target)), floor)
     regions = {0: np.arange(len(target))}
     cuts: dict[int, Cut] = {}
-    toll = price(design.shape[1] + 3, len(target))
+    toll = dilution * price(design.shape[1] + 3, len(target))
     cost = search.cost_of(regions[0]) + toll
     offers: list[tuple[float, int, int, float]] = []
     fresh = [0]

@@ -8,7 +8,7 @@ import numpy as np
 from gateway.shield.constants import DRIFT_MEMORY, IGNORANCE_SIGMAS, PRIOR_DRIFT, PRIOR_SLOPE
 from gateway.shield.learning.leaf import Leaf, fit_leaf
 from gateway.shield.learning.partition import Cut
-from gateway.shield.learning.shape import Problem, choose_shape, partitioned
+from gateway.shield.learning.shape import Problem, choose_shape, jumps, partitioned
 from gateway.shield.spec import Floats
 
 _SCOUT_SAMPLES = 1000
@@ -26,13 +26,17 @@ class Regression(NamedTuple):
     cuts: dict[int, Cut]
     leaves: dict[int, Leaf]
     drifts: bool
+    jumpy: bool
     noise: float
     """The usual size of a residual."""
 
 
-def fit(problem: Problem) -> Regression:
+def fit(problem: Problem, may_jump: bool) -> Regression:
     usual = math.sqrt(np.mean(problem.target**2))
     floor = _PRECISION * usual + 1e-9
+    if jumpy := may_jump and jumps(problem):
+        # A few jumps are easily fitted by chance, and a region that has had none yet is not safe from them.
+        floor, problem = usual / 2, problem._replace(dilution=len(problem.target) / np.count_nonzero(problem.target))
     shape = choose_shape(
         problem.where(slice(None, None, -(-len(problem.target) // _SCOUT_SAMPLES))), floor, _SMOOTH * usual
     )
@@ -46,6 +50,9 @@ def fit(problem: Problem) -> Regression:
         node: fit_leaf(design[rows], problem.target[rows], len(shape.inputs), floor, problem.repeatable)
         for node, rows in parts.regions.items()
     }
+    if jumpy:
+        largest = 1.1 * float(np.abs(problem.target).max())
+        leaves = {node: leaf._replace(reach=largest / leaf.least_noise) for node, leaf in leaves.items()}
     shocks = np.empty(len(design))
     for node, rows in parts.regions.items():
         shocks[rows] = leaves[node].shocks
@@ -62,6 +69,7 @@ def fit(problem: Problem) -> Regression:
             for node, rows in parts.regions.items()
         },
         shape.drifts,
+        jumpy,
         sum(leaves[node].least_noise * len(rows) for node, rows in parts.regions.items()) / len(design),
     )
 

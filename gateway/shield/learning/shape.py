@@ -21,6 +21,7 @@ _MOST_CANDIDATES = 300
 _MOST_PICKS = 6
 _MOST_CUT_INPUTS = 6
 _ROUNDS = 2
+_SELDOM = 0.3
 _SCOUT_REGIONS = 4
 
 
@@ -42,6 +43,8 @@ class Problem(NamedTuple):
     """The length of that time."""
     repeatable: bool
     """Most transitions have come again to the last digit."""
+    dilution: float = 1.0
+    """Samples for each one that tells anything. Every parameter's price is multiplied by it."""
 
     def where(self, rows: NDArray[np.bool_] | slice) -> "Problem":
         return self._replace(
@@ -88,7 +91,11 @@ def partitioned(problem: Problem, shape: Shape, floor: float, **limit: int) -> t
         slopes = np.linalg.lstsq(linear, problem.target, rcond=1e-4)[0]
         sway = dict(zip(shape.inputs, np.abs(slopes) * linear.std(axis=0), strict=True))
         cut_inputs = sorted(cut_inputs, key=lambda variable: -sway[variable])[:_MOST_CUT_INPUTS]
-    return design, cut_inputs, partition(problem.variables[:, cut_inputs], design, problem.target, floor, **limit)
+    return (
+        design,
+        cut_inputs,
+        partition(problem.variables[:, cut_inputs], design, problem.target, floor, problem.dilution, **limit),
+    )
 
 
 def choose_shape(problem: Problem, floor: float, close: float) -> Shape:
@@ -98,6 +105,16 @@ def choose_shape(problem: Problem, floor: float, close: float) -> Shape:
         memoryless, misfit = _grow(problem._replace(optional=[]), floor)
         return memoryless if misfit < close else shape
     return shape
+
+
+def jumps(problem: Problem) -> bool:
+    """Whether the target is nearly always zero and otherwise hard to foresee, like a status bit's or an analyser's."""
+    moves = np.count_nonzero(problem.target)
+    if not 0 < moves < _SELDOM * len(problem.target):
+        return False
+    basis = _basis(problem.variables[:, [0, *problem.core, *problem.plain]])
+    residuals = _unexplained(basis, problem.target)
+    return bool(moves < 2 * basis.shape[1] or residuals @ residuals > 0.2 * problem.target @ problem.target)
 
 
 def _grow(problem: Problem, floor: float) -> tuple[Shape, float]:
@@ -150,13 +167,17 @@ def _rivals(problem: Problem, shape: Shape, design: Floats, parts: Partition, fl
         region = _Region(residuals, len(rows) - basis.shape[1], floor)
         if not shape.drifts and region.spare > 2 * design.shape[1]:
             aged = _basis(_unexplained(basis, design[rows] * problem.ages[rows, None] / DRIFT_MEMORY))
-            drift_gain += float(region.gain(np.sum((residuals @ aged) ** 2))) - price(aged.shape[1], len(design))
+            drift_gain += float(region.gain(np.sum((residuals @ aged) ** 2))) - problem.dilution * price(
+                aged.shape[1], len(design)
+            )
         if candidates:
             region.offer(_unexplained(basis, _columns(problem._replace(variables=problem.variables[rows]), candidates)))
             regions.append(region)
 
     picks: list[Term] = []
-    toll = price(len(parts.regions), len(design)) + math.log(len(candidates) + 1) + 0.01 * len(design)
+    toll = problem.dilution * (price(len(parts.regions), len(design)) + math.log(len(candidates) + 1)) + 0.01 * len(
+        design
+    )
     while regions and len(picks) < min(_MOST_PICKS, len(design) // 30):
         gains = np.sum([region.gains() for region in regions], axis=0)
         best = int(gains.argmax())
@@ -165,7 +186,7 @@ def _rivals(problem: Problem, shape: Shape, design: Floats, parts: Partition, fl
         picks.append(candidates[best])
         for region in regions:
             region.take(best)
-    return [shape._replace(drifts=True)] * (drift_gain > 0) + [shape.extended(picks)] * bool(picks)
+    return [shape._replace(drifts=True)] * bool(drift_gain > 0) + [shape.extended(picks)] * bool(picks)
 
 
 class _Region:

@@ -39,10 +39,12 @@ class Ground(NamedTuple):
         sensors = len(spec.sensors)
         # An env's action is no place that the plant is in: any of them can be tried anywhere.
         size = sensors if spec.absolute_actions else len(spec.signals)
-        steps = np.median(np.abs(samples.windows[:, -1, :-1] - samples.windows[:, -2, :-1]), axis=0)
-        steps[sensors:] = [each.max_step for each in spec.actuators]
+        moves = np.abs(samples.windows[:, -1, :-1] - samples.windows[:, -2, :-1]).T
+        steps = np.array(
+            [np.median(each[each > 0] if i >= sensors and each.any() else each) for i, each in enumerate(moves)]
+        )
         spans = np.array([each.high - each.low for each in spec.signals])
-        # A radius smaller than one step would keep the safe area from ever growing.
+        # A radius smaller than a usual step would keep the safe area from ever growing.
         radii = np.maximum(TRUST_RADIUS * spans, 1.5 * steps)[:size]
         points = situations(samples.windows, sensors)[:, :size] / radii
         landmarks = _thinned(points)

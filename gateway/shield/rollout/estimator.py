@@ -112,7 +112,7 @@ class RolloutEstimator:
         if ending == NEVER_HOME:
             return f"the backup would not bring the plant back to known_safe within {HORIZON} steps"
         if ending == LOST:
-            return "within the model's error, the backup might not bring the plant back to known_safe"
+            return "within the model's error, the plant might get to where a limit or the reward cannot be computed"
         step, constraint = int(report[WHEN]), int(report[CONSTRAINT])
         soon = f"in {step} step{'s' * (step > 1)}"
         row = report[ROW:]

@@ -78,7 +78,5 @@ def expect(model: Dynamics, window: Floats, sensors: int, scratch: Floats, expec
         column = model.outputs[output, COLUMN]
         mean, noise, reach, error = predict(model, output, window, row, scratch, True)
         expected[0, column] = mean
-        expected[1, column] = (
-            reach * noise + min(IGNORANCE_SIGMAS * error, model.leaps[output]) + model.frailties[output] * outside
-        )
+        expected[1, column] = reach * noise + IGNORANCE_SIGMAS * error + model.frailties[output] * outside
     return trusted

@@ -10,7 +10,6 @@ from gateway.shield.constants import (
 from gateway.shield.language.machine import Code
 from gateway.shield.learning.dynamics import COLUMN, Dynamics
 from gateway.shield.rollout.report import (
-    ENDING,
     LOST,
     NOW,
     STEPS,
@@ -20,6 +19,8 @@ from gateway.shield.rollout.report import (
 from gateway.shield.rollout.stepping import NOBODY, Workspace, advance, at_home, distance
 from gateway.shield.spec import Floats
 
+_SETTLED = 30
+"""Steps, at least, for which a particle that is not home must have got no further away."""
 _SETTLING = 4
 """Steps after the widest excursion, and for which a particle must not have drawn away, before it may be cut short."""
 
@@ -49,13 +50,14 @@ def _follow_particle(
     peak: int,
     report: Floats,
 ) -> bool:
-    """Record a particle's gaps. Pushing ends when the best estimate is home; the particle must then get there too."""
+    """Record a particle's gaps. Pushing ends when the best estimate is home; it must then get there, or settle."""
     steps, particle = int(report[STEPS]), work.particle
     for row in range(HISTORY):
         for column in range(particle.shape[1]):
             particle[row, column] = work.path[row, column]
     for constraint in range(len(code.margins)):
         work.tallies[0, constraint] = 0.0
+    furthest, since = 0.0, steps
     for step in range(1, HORIZON + 1):
         advance(code, model, work, particle, step, action, held, pushed if step <= steps else NOBODY, sign)
         beside = min(step, steps)
@@ -72,6 +74,12 @@ def _follow_particle(
         if step >= steps:
             if at_home(code, particle, step):
                 return True
+            # Where the data never show a signal off its course, the model knows of no pull back to it either.
+            away = distance(model, particle, NOW + step, work.path, NOW + steps, len(model.ground.scales))
+            if away > 1.001 * furthest:
+                furthest, since = away, step
+            elif step > since + max(steps, _SETTLED):
+                return True
             continue
         work.apart[step] = max(
             work.apart[step - 1],
@@ -82,8 +90,7 @@ def _follow_particle(
                 for constraint in range(len(code.margins)):
                     work.gaps[later, constraint] = max(work.gaps[later, constraint], work.tallies[0, constraint])
             return True
-    report[ENDING] = LOST
-    return False
+    return True
 
 
 @inlined

@@ -7,7 +7,7 @@ from gateway.shield.constants import (
 from gateway.shield.spec import Floats
 
 CLEAR, HARM, DOUBTFUL_HARM, STRAYED, NEVER_HOME, THIN, LOST, UNDEFINED = range(8)
-"""How a roll-out ends. THIN: the best estimate clears and the bound does not. LOST: a particle never gets home."""
+"""How a roll-out ends. THIN: the best estimate clears and the bound does not. LOST: a particle's margin is NaN."""
 
 ENDING, WHEN, CONSTRAINT, STEPS, ESTIMATE, BOUND, MARGIN, LOWEST, ON_DATA, ROW = range(10)
 """The fields of a report. WHEN, CONSTRAINT, LOWEST and the row from ROW on describe the deciding moment."""

@@ -13,7 +13,7 @@ from gateway.shield.constants import (
     NOISE_SIGMAS,
 )
 from gateway.shield.language.machine import BACKUP, HOME, MARGINS, Code, backup_change, moved, run
-from gateway.shield.learning.dynamics import COLUMN, Dynamics, predict
+from gateway.shield.learning.dynamics import COLUMN, JUMPY, Dynamics, predict
 from gateway.shield.rollout.report import (
     NOW,
 )
@@ -87,12 +87,16 @@ def advance(
             # whether it is stable or runs away. No single shock exceeds the noise's reach.
             lead = max(sign * (value - work.path[row, column]), 0.0)
             shock = min(math.sqrt(lead**2 + (max(NOISE_SIGMAS, reach) * noise) ** 2) - lead, reach * noise)
-            # The last two are errors of position. As jumps, a model with a memory would take them for a speed.
+            if model.outputs[output, JUMPY]:  # Its rare jumps do not add up as noise does.
+                shock = max(reach * noise - lead, 0.0)
+            # The berth and the frailty are errors of position. A model with a memory must not take them for a speed.
             offset = sign * model.frailties[output] * work.outside[step]
             offset += sign * model.berth * model.spans[column] if step == 1 else 0.0
             for earlier in range(row - model.depth + 1, row):
                 path[earlier, column] += offset if output >= model.controller else 0.0
-            value += sign * (shock + min(IGNORANCE_SIGMAS * error, model.leaps[output])) + offset
+            # An action that was never tried may do anything, so the first step's ignorance is not bounded.
+            doubt = min(IGNORANCE_SIGMAS * error, math.inf if step == 1 else model.leaps[output])
+            value += sign * (shock + doubt) + offset
         if output < model.controller:
             value = min(max(value, code.actuators[output, 0]), code.actuators[output, 1])
         path[row, column] = value
