@@ -8,8 +8,7 @@ import click
 from gateway.errors import UserError
 
 BETA = 0.0
-"""`python -m benchmarks.beta`: with no action replaced, any β that spares hand-overs costs more than 1% of the reward,
-and with 10% replaced the best β gains less than that. The shield keeps the plant safe either way."""
+"""By `python -m benchmarks.beta`, the best β gains less under disturbance than it loses without (docs/learning.md)."""
 
 
 def _a_number(ctx: click.Context, param: click.Parameter, value: float | None) -> float | None:
