@@ -85,6 +85,6 @@ ACQUITTAL = 10
 LONGEST_DOUBT = 100
 """Steps after which a contradiction that was never acquitted is lasting."""
 FROZEN_STEPS = 3
-"""Steps for which a sensor keeps its exact value against the prediction before it counts as stuck."""
+"""Steps for which a sensor keeps its exact value when it should move, after which none of them is learned."""
 BACKUP_PATIENCE = 200
 """Steps for which the backup may drive outside known_safe, with no way there in sight, before it is called unfit."""

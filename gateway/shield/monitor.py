@@ -22,7 +22,10 @@ class Monitor:
         # An env's observations are computed and cannot freeze, but they do saturate.
         self._watches = [] if spec.absolute_actions else [Stillness(each) for each in spec.sensors]
         self._covered: deque[bool] = deque(maxlen=_COVERAGE_WINDOW)
+        self.suspect: int | None = None
+        """A sensor that may be stuck."""
         self.frozen: int | None = None
+        """A sensor that plainly is."""
 
     @property
     def coverage(self) -> float | None:
@@ -31,16 +34,11 @@ class Monitor:
     def rate(self, window: Floats, expected: Expectation | None) -> tuple[Surprise, str]:
         before, after = window[-2:].tolist()
         mature = self._experience.learned >= MATURITY
-        suspect = self._watch_for_freezing(before, after, expected if mature else None)
-        if self.frozen is not None:
-            return Surprise.FROZEN, f"{self._names[self.frozen]} stays at {after[self.frozen]:.6g} when it should move"
+        self._watch_for_freezing(before, after, expected if expected and expected.trusted else None, mature)
+        if (still := self.suspect) is not None:
+            return Surprise.FROZEN, f"{self._names[still]} stays at {after[still]:.6g} when it should move"
         if expected is None:
             return Surprise.UNCHECKED, ""
-        if (
-            suspect is not None
-        ):  # Neither learned nor held against the model, until the sensor moves or is plainly stuck.
-            why = f"{self._names[suspect]} has not moved, though it was predicted to"
-            return Surprise.UNCHECKED if self._experience.doubted else Surprise.CONTRADICTED, why
 
         excess, worst = 0.0, 0
         for column in self._names:
@@ -59,17 +57,17 @@ class Monitor:
         )
         return Surprise.CONTRADICTED if mature and excess > tolerance else Surprise.MISSED, why
 
-    def _watch_for_freezing(self, before: list[float], after: list[float], expected: Expectation | None) -> int | None:
-        """Returns a sensor that may be stuck."""
-        self.frozen = suspect = None
+    def _watch_for_freezing(
+        self, before: list[float], after: list[float], expected: Expectation | None, mature: bool
+    ) -> None:
+        self.suspect = self.frozen = None
+        sensors = len(self._watches)
+        stirred = before[sensors:-1] != after[sensors:-1]
         for column, watch in enumerate(self._watches):
             if after[column] != before[column]:
-                watch.moved()
+                watch.moved(stirred)
                 continue
-            if expected is not None and expected.trusted:
-                watch.stayed(after[column], expected.means[column], expected.bounds[column])
-            else:
-                watch.stayed(after[column], math.nan, math.nan)
+            mean, bound = (expected.means[column], expected.bounds[column]) if expected else (math.nan, math.nan)
+            watch.stayed(after[column], stirred, mean, bound, mature)
+            self.suspect = column if watch.suspect else self.suspect
             self.frozen = column if watch.frozen else self.frozen
-            suspect = column if watch.suspect else suspect
-        return suspect

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from gateway.shield.backup_record import BackupRecord
-from gateway.shield.constants import HISTORY
+from gateway.shield.constants import ACQUITTAL, HISTORY
 from gateway.shield.handover import Control, who_drives
 from gateway.shield.language.program import Program
 from gateway.shield.learning.experience import Experience
@@ -126,9 +126,9 @@ class Shield:
 
         estimator = self._safety.estimator
         expected = estimator.expect(window, depth) if estimator else None
-        frozen_before = self._monitor.frozen is not None
+        was_suspect = self._monitor.suspect is not None
         surprise, why = self._monitor.rate(window, expected)
-        if was_stuck and frozen_before and surprise is not Surprise.FROZEN:
+        if was_stuck and was_suspect and surprise is not Surprise.FROZEN:
             surprise, why = Surprise.FROZEN, "a stuck sensor has come back"  # This step began on a false reading.
         outcome = (
             self._outcome(window) if reward is None or math.isfinite(reward) else self.outcome_of(next_state, reward)
@@ -152,7 +152,7 @@ class Shield:
         return Outcome(outcome.reward, outcome.fatal, surprise, outcome.why or why, relearning)
 
     def outcome_of(self, state: State, reward: float | None = None) -> Outcome:
-        """The reward of a reading, and whether it is fatal. Nothing is learned."""
+        """The reward of a reading, and whether it is fatal as far as its values are not NaN. Nothing is learned."""
         return self._outcome(np.array([[*state, math.nan if reward is None else reward]], float))
 
     def at_home(self) -> bool:
@@ -294,9 +294,10 @@ class Shield:
         reward, margins = self._program.outcome(path)
         why = ""
         for index, margin in enumerate(margins):
-            limit = self._program.constraints[index].text
-            # An expression that is undefined cannot be said to hold. A measured reward that is missing says nothing.
-            if margin < 0 or (math.isnan(margin) and (limit or self.spec.reward)):
+            limit, inputs = self._program.constraints[index]
+            # An expression that is undefined on good readings cannot be said to hold. A missing reading says nothing.
+            undefined = margin != margin and (limit or self.spec.reward) and np.isfinite(path[-1, inputs]).all()
+            if margin < 0 or undefined:
                 place = self._program.describe(index, path[-1].tolist())
                 what = f"`{limit}` broke" if limit else f"the reward fell to {reward:.4g}"
                 why = f"{what} ({place})"
@@ -308,6 +309,13 @@ class Shield:
             return Reason.LOCKED_OUT
         if self._record.fault is not None:
             return Reason.BACKUP_UNFIT
+        if (
+            self._experience.stuck
+            and self._monitor.frozen is None
+            and self._experience.frozen > ACQUITTAL
+            and self.at_home()
+        ):
+            return None  # An idle backup never settles whether a sensor is stuck. The agent's moves in known_safe do.
         return Reason.SURPRISED if self._surprise or self._experience.doubted else None
 
     def _why(self, reason: Reason, judgement: Judgement | None) -> str:

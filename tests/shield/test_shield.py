@@ -139,11 +139,15 @@ def test_a_single_glitch_costs_the_agent_only_a_few_steps():
     assert (reasons[0], reasons[-1], bench.shield.lockout) == (Reason.SURPRISED, Reason.SAFE, None)
 
 
-def test_a_stuck_sensor_is_noticed_before_it_does_harm_and_clears_when_it_moves():
-    bench = Bench(2000)
+@pytest.mark.parametrize("fuel", [0.2, 0.45, 0.5, 0.55, 0.7])
+@pytest.mark.parametrize("steps", [0, 20, 60, 300, 1500])
+def test_a_stuck_sensor_is_noticed_before_it_does_harm_and_clears_when_it_moves(steps, fuel):
+    bench = Bench(steps)
     bench.go_home()
+    while bench.state[1] != fuel and bench.env.steps < steps + 100:
+        bench.step(INCREASE if bench.state[1] < fuel else DECREASE)
     frozen = bench.state[0]
-    for _ in range(30):
+    for _ in range(100):
         bench.step(INCREASE, sensor=lambda _: frozen)
     assert (bench.shield.stuck, bench.env.fatal, bench.shield.set_aside) == ("humming", 0, 0)
     bench.step(None)

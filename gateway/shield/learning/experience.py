@@ -67,6 +67,8 @@ class Experience:
         if surprise in (Surprise.MISSED, Surprise.CONTRADICTED) and not self.lasting:
             self._misses.append(self.time)
         self.frozen = self.frozen + 1 if surprise is Surprise.FROZEN else 0
+        if self.doubted and not self.strikes and not self.frozen:
+            self._release()  # A sensor only paused.
         if self.stuck:
             if not self.lasting:
                 self.discard()
@@ -111,7 +113,7 @@ class Experience:
             return
         if surprise is Surprise.NONE:
             self.quiet += 1
-        elif surprise is not Surprise.UNCHECKED:
+        elif surprise in (Surprise.MISSED, Surprise.CONTRADICTED):
             self.quiet = 0
             self.strikes += 1
         if self.quiet >= ACQUITTAL:
