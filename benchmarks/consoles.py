@@ -3,12 +3,14 @@
 Each console makes the requests that the page makes, as often, and is opened afresh in every spell. No browser runs,
 since operators' browsers are on other machines.
 
-python -m benchmarks.consoles [--consoles N] [--period SECONDS] [--rounds N] [--seconds N]
+python -m benchmarks.consoles [--consoles N] [--period SECONDS] [--rounds N] [--seconds N] [--python-backup]
 """
 
 import asyncio
+import contextlib
 import itertools
 import os
+import re
 import tempfile
 import threading
 import time
@@ -48,6 +50,17 @@ async def spell(url, token, consoles, seconds, count):
     await asyncio.gather(asyncio.sleep(seconds), *(watch(url, token, n, seconds, count) for n in range(consoles)))
 
 
+@contextlib.contextmanager
+def plant_file(folder, period, python_backup):
+    with plant_and_file(folder, "plant", period, takeover=round(10 * period, 6)) as (_, path):
+        if python_backup:
+            (folder / "steady.py").write_text(
+                'def act(s):\n    return "increase" if s["fuel"] <= 0.4 else "decrease"\n'
+            )
+            path.write_text(re.sub(r"(?m)^rule = .*", 'python = "steady:act"', path.read_text()))
+        yield path
+
+
 def run_agent(data, done):
     with Client.from_data(data) as client:
         for _ in drive(client, simple_proposer("reckless", client.spec(), 0)):
@@ -70,11 +83,12 @@ def totals(client, pid):
 @click.option("--period", default=0.05, show_default=True)
 @click.option("--rounds", default=10, show_default=True, help="Of one spell without consoles and one with.")
 @click.option("--seconds", default=30.0, show_default=True, help="Of each spell.")
-def main(consoles, period, rounds, seconds):
+@click.option("--python-backup", is_flag=True, help="The same backup as a function, which maps have to call too.")
+def main(consoles, period, rounds, seconds, python_backup):
     counts, done = {0: Counter(), consoles: Counter()}, threading.Event()
     with (
         tempfile.TemporaryDirectory() as folder,
-        plant_and_file(Path(folder), "plant", period, takeover=round(10 * period, 6)) as (_, path),
+        plant_file(Path(folder), period, python_backup) as path,
         launch.gateway(path, data := Path(folder) / "data", "--mode=active") as process,
         Client.from_data(data) as client,
     ):

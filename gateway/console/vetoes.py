@@ -70,7 +70,9 @@ class Vetoes:
         if decision.reason == Reason.CRITICAL:
             judged = zip(self._guard.shield.probes.values(), decision.verdicts, strict=True)
             return next(action for action, each in judged if Judgement(*each).verdict == Verdict.UNSAFE)
-        return decision.proposal if decision.reason in (Reason.UNSAFE, Reason.UNKNOWN, Reason.NO_SAFE_ACTION) else None
+        if decision.proposal is None or decision.reason not in (Reason.UNSAFE, Reason.UNKNOWN, Reason.NO_SAFE_ACTION):
+            return None
+        return decision.proposal if isinstance(decision.proposal, int) else tuple(decision.proposal)
 
     async def _path(self, action: Action) -> Floats | None:
         shield, began = self._guard.shield, time.monotonic()

@@ -12,7 +12,7 @@ def chromium():
     program = shutil.which("chromium") or shutil.which("chromium-browser")
     assert program, "These tests need Chromium on PATH: apt-get install chromium"
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
+        yield playwright.chromium.launch(executable_path=program, args=["--disable-gpu"])
 
 
 @pytest.fixture

@@ -18,6 +18,11 @@ pytestmark = pytest.mark.browser
 expect.set_options(timeout=20_000)
 
 MARKUP = "<img src=x onerror=alert(1)>"
+SHARE_OF = """(canvas, colour) => {
+    const bytes = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data;
+    const pixels = new Uint32Array(bytes.buffer), [wanted] = new Uint32Array(Uint8Array.of(...colour, 255).buffer);
+    return pixels.filter((pixel) => pixel === wanted).length / pixels.length;
+}"""
 
 
 def readings(page):
@@ -31,7 +36,7 @@ def confirm(page, note):
 
 def test_an_operator_watches_takes_the_agent_off_and_lets_it_in_under_their_own_name(serve, console, tmp_path):
     gateway = serve()
-    last = gateway.run(600)[-1]
+    last = gateway.run(300)[-1]
     token = gateway.http("POST", "/v1/tokens/issue", {"name": "night shift"}, "operator")[1]["token"]
     page, urls = console(gateway, None), []
     page.on("request", lambda request: urls.append(request.url))
@@ -45,6 +50,8 @@ def test_an_operator_watches_takes_the_agent_off_and_lets_it_in_under_their_own_
     page.locator(".veto", has_text=re.compile("Critical|Unsafe")).first.click()
     expect(page.locator("#path-why")).to_contain_text("below the threshold -1")
     expect(page.locator("#map-note")).to_contain_text("rested")
+    assert page.locator("#map").evaluate(SHARE_OF, [255, 255, 255]) > 0.1  # safe
+    assert page.locator("#map").evaluate(SHARE_OF, [127, 135, 143]) > 0.05  # unsafe
     page.screenshot(path=tmp_path / "normal.png")
 
     page.click("#take-off")
@@ -69,7 +76,7 @@ def test_an_idle_plant_is_live_but_a_frozen_gateway_a_stalled_loop_and_a_lost_pl
     serve, console, monkeypatch, tmp_path
 ):
     gateway = serve()
-    gateway.run(200)
+    gateway.run(60)
     page = console(gateway)
     expect(page.locator("#link-detail")).to_contain_text("waiting for a proposal")
     page.wait_for_timeout(2000)
@@ -147,7 +154,7 @@ def test_sixteen_signals_with_continuous_actions_no_threshold_and_markup_for_nam
     walls = "".join(f'[sensors.wall_{n}]\nnode = "ns=2;s=W{n}"\nrange = [290, 360]\n' for n in range(13))
     edits = {"[actuators.coolant]": f"{walls}[actuators.coolant]", '"reactor"': f'"{MARKUP}"', '"mol/L"': '"<b>"'}
     gateway = serve("reactor", env=Wide(PLANTS["reactor"](seed=0)), edits=edits)
-    gateway.run(200)
+    gateway.run(100)
     page = console(gateway, "agent")
     expect(page.locator("#plant")).to_have_text(MARKUP)
     expect(readings(page)).to_have_count(17)

@@ -59,7 +59,7 @@ def test_a_veto_comes_with_the_path_from_its_own_state_and_the_map_shows_what_wa
     monkeypatch.setattr(safe_area, "SHARE", 1.0)
     monkeypatch.setattr(safe_area, "MOST_CELLS", 16)
     gateway = serve()
-    replies = gateway.run(500)
+    replies = gateway.run(300)
     frame = feed(gateway)
     assert frame["cursor"]["vetoes"] == sum(reply["controller"] != "agent" for reply in replies)
     explained = [veto for veto in frame["vetoes"] if veto["reason"] in ("unsafe", "critical")]
@@ -77,10 +77,23 @@ def test_a_veto_comes_with_the_path_from_its_own_state_and_the_map_shows_what_wa
 def test_paths_beyond_their_share_of_the_loop_are_left_out(serve, monkeypatch):
     monkeypatch.setattr(vetoes, "PATH_SHARE", 1e-12)
     gateway = serve()
-    gateway.run(150)
+    gateway.run(60)
     paths = [veto["path"] for veto in feed(gateway)["vetoes"] if veto["path_of"]]
     assert len(paths) > 1
     assert paths[1:] == [None] * (len(paths) - 1)
+
+
+def test_a_python_backup_is_asked_for_paths_only_while_a_console_is_open(serve, monkeypatch, tmp_path):
+    monkeypatch.setattr(vetoes, "PATH_SHARE", 1.0)
+    (tmp_path / "console_backup.py").write_text('def act(s):\n    return 2 if s["fuel"] <= 0.4 else 0\n')
+    gateway = serve(edits={'rule = "increase if fuel <= 0.4 else decrease"': 'python = "console_backup:act"'})
+    gateway.run(30)
+    unwatched = feed(gateway)
+    gateway.run(30)
+    assert {veto["path"] for veto in unwatched["vetoes"]} == {None}
+    assert any(veto["path"] for veto in feed(gateway, unwatched["cursor"])["vetoes"])
+    assert "s" in drawn_map(gateway)["cells"]
+    assert gateway.alarms() == {}
 
 
 def test_maps_are_drawn_off_the_loop_once_for_all_and_never_unasked(serve, monkeypatch):

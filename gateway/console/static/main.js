@@ -26,8 +26,9 @@ function take(next) {
     ({ spec, columns } = next);
     history = [];
     for (const layOut of [layOutTrends, layOutMap, layOutVetoes]) layOut(spec);
+    fetchMap();
     write("plant", spec.name);
-    document.querySelector("main").hidden = byId("sign-out").hidden = false;
+    byId("standing").hidden = byId("panels").hidden = byId("sign-out").hidden = false;
   }
   const rows = next.steps.map((values) => Object.fromEntries(columns.map((column, at) => [column, values[at]])));
   history = [...history, ...rows].slice(-KEPT_STEPS);

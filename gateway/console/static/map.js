@@ -2,9 +2,9 @@
 
 import { get } from "./gateway.js";
 import { byId, clock, number, write } from "./page.js";
-import { COLOURS, Plot } from "./plot.js";
+import { COLOURS, Plot, roundTicks } from "./plot.js";
 
-const TRACK_STEPS = 40;
+const TRACK_STEPS = 12;
 const FILLS = { s: "#ffffff", c: hatching(), u: "#7f878f", "?": "#ced2d6" };
 const choosers = [byId("map-x"), byId("map-y")];
 
@@ -57,9 +57,9 @@ export function showMap(history, state, veto) {
   const ranges = axes.map((axis) => signals[axis].range);
   const plot = new Plot(byId("map"), ...ranges, { bottom: 17, inset: 0 });
   const project = (point) => axes.map((axis) => point?.[axis]);
+  plot.band(...ranges[0], FILLS["?"]);
   if (area) fill(plot);
-  const ticks = ([low, high]) => [0, 1, 2, 3, 4].map((quarter) => low + (quarter * (high - low)) / 4);
-  plot.frame(ticks(ranges[1]), ticks(ranges[0]));
+  plot.frame(roundTicks(ranges[1]), roundTicks(ranges[0]));
   plot.line(history.slice(-TRACK_STEPS).map((row) => project(row.state)), { colour: COLOURS.soft, width: 1 });
   if (veto?.path?.length) {
     const path = [veto.state, ...veto.path].map(project);
@@ -70,8 +70,8 @@ export function showMap(history, state, veto) {
   const held = signals.flatMap(({ name }, at) => (area && area.held[at] !== null ? `${name} ${number(area.held[at])}` : []));
   const notes = [
     !inside && "The present state is off the map, beyond the marker.",
-    !area ? "No map yet." : held.length ? `Other signals as at ${clock(area.time)}: ${held.join(", ")}.` : "",
-    area && "Each place is judged as if the plant had rested there.",
+    area ? `Drawn at ${clock(area.time)}, as if the plant had rested at each place.` : "No map yet.",
+    held.length && `Other signals: ${held.join(", ")}.`,
   ];
   write("map-note", notes.filter(Boolean).join(" "));
 }

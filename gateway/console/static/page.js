@@ -15,10 +15,10 @@ export function write(target, text) {
   if (element.textContent !== text) element.textContent = text;
 }
 
-export function number(value) {
+export function number(value, digits = 4) {
   if (!Number.isFinite(value)) return "—";
   if (Math.abs(value) >= 1e7 || (value !== 0 && Math.abs(value) < 1e-4)) return value.toExponential(1);
-  return String(Math.abs(value) >= 1e4 ? Math.round(value) : Number(value.toPrecision(4)));
+  return String(Math.abs(value) >= 1e4 ? Math.round(value) : Number(value.toPrecision(digits)));
 }
 
 /** With as many decimals as the signal's range calls for, so that a reading's digits keep their places. */

@@ -6,13 +6,29 @@ const style = getComputedStyle(document.documentElement);
 export const COLOURS = Object.fromEntries(
   ["plot", "rule", "off", "ink", "soft", "dark", "red"].map((name) => [name, style.getPropertyValue(`--${name}`)]),
 );
-export const DASHED = [6, 4];
+const DASHED = [6, 4];
+const LABEL_WIDTH = 41;
 
-/** The range, widened to hold the values. */
+/** A round number, of which about `parts` make up the span. */
+function roundStep(span, parts) {
+  const power = 10 ** Math.floor(Math.log10(span / parts));
+  return power * [1, 2, 5, 10].find((factor) => factor * power >= span / parts);
+}
+
+/** The range, widened to round numbers where that is needed to hold the values. */
 export function widened(range, values) {
   const all = [...range, ...values].filter(Number.isFinite);
   const [low, high] = all.length ? [Math.min(...all), Math.max(...all)] : [0, 1];
-  return low < high ? [low, high] : [low - 1, high + 1];
+  if (high - low <= 1e-9 * Math.abs(high)) return [low - 1, high + 1];
+  const step = roundStep(high - low, 8);
+  const outward = (end, round) => (range.includes(end) ? end : round(end / step) * step);
+  return [outward(low, Math.floor), outward(high, Math.ceil)];
+}
+
+export function roundTicks([low, high]) {
+  const step = roundStep(high - low, 6);
+  const first = Math.ceil(low / step);
+  return Array.from({ length: Math.floor(high / step + 1e-9) - first + 1 }, (_, at) => (first + at) * step);
 }
 
 /** The constants that limits such as `pressure <= 2950` set on a signal. Other limits have no line to draw. */
@@ -45,7 +61,7 @@ export class Plot {
 
   text(text, x, y, align, colour = COLOURS.soft) {
     Object.assign(this.pen, { fillStyle: colour, textAlign: align, textBaseline: "middle" });
-    this.pen.fillText(text, x, y);
+    this.pen.fillText(text, x, y, LABEL_WIDTH); // squeezed if need be: a label that was cut could lose its sign
   }
 
   /** Draws the frame and the ticks. Of ticks that would overlap, the first one given stays. */
@@ -56,12 +72,11 @@ export class Plot {
     for (const tick of yTicks) {
       if (taken.some((y) => Math.abs(y - this.y(tick)) < 11)) continue;
       taken.push(this.y(tick));
-      this.text(number(tick), this.left - 5, this.y(tick), "right");
+      this.text(number(tick, 6), this.left - 5, this.y(tick), "right");
     }
-    xTicks.forEach((tick, at) => {
-      const align = at === 0 ? "left" : at === xTicks.length - 1 ? "right" : "center";
-      this.text(number(tick), this.x(tick), this.bottom + 9, align);
-    });
+    for (const tick of xTicks) {
+      this.text(number(tick, 6), this.x(tick), this.bottom + 9, this.x(tick) > this.right - 8 ? "right" : "center");
+    }
   }
 
   /** Points are [x, y]. One that lacks a number breaks the line. */

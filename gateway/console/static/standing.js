@@ -4,7 +4,7 @@ import { byId, clock, make, plural, sentence, write } from "./page.js";
 
 const CONTROLLERS = { agent: "Agent", backup: "Backup", plant: "Plant's own controls" };
 const MODES = {
-  active: "The agent drives, behind the shield",
+  active: "The agent may drive, behind the shield",
   backup: "The agent is off, and the backup drives",
   observe: "The gateway writes nothing",
 };

@@ -6,6 +6,7 @@ import { COLOURS, Plot, limitsOf, widened } from "./plot.js";
 const MOST_IN_ONE_COLUMN = 7;
 
 let strips = [];
+let drawn = "";
 
 export function layOutTrends(spec) {
   const guarded = [
@@ -37,8 +38,9 @@ export function layOutTrends(spec) {
     const unit = make("small", "", ` ${strip.unit ?? ""}`);
     const label = make("div", "reading", make("span", "", strip.name), strip.value, unit, make("em", "", strip.detail));
     label.title = strip.name;
-    return make("div", strip.guarded ? "trend guarded" : "trend", label, make("div", "plot", strip.canvas));
+    return make("div", "trend", label, make("div", "plot", strip.canvas));
   });
+  drawn = "";
   byId("trends").replaceChildren(...elements);
   byId("trends").classList.toggle("many", strips.length > MOST_IN_ONE_COLUMN);
 }
@@ -47,17 +49,19 @@ export function layOutTrends(spec) {
 export function showTrends(history, state) {
   const width = Number(byId("window").value);
   const rows = history.slice(-width);
-  for (const strip of strips) {
-    write(strip.value, strip.now(state, rows.at(-1)));
-    draw(strip, rows, [rows.length - width, rows.length]);
-  }
+  for (const strip of strips) write(strip.value, strip.now(state, rows.at(-1)));
+  const [fit, { clientWidth, clientHeight }] = [byId("fit").checked, strips[0].canvas];
+  const picture = [rows.at(-1)?.time, width, fit, clientWidth, clientHeight, devicePixelRatio].join();
+  if (picture === drawn) return;
+  for (const strip of strips) draw(strip, rows, [rows.length - width, rows.length], fit);
+  drawn = picture;
   const place = (row) => (row ? `step ${row.step}, ${clock(row.time)}` : "");
   write("span-from", rows.length === width ? place(rows[0]) : "");
   write("span-to", place(rows.at(-1)));
 }
 
-function draw(strip, rows, span) {
-  const range = widened(strip.range, rows.map(strip.of));
+function draw(strip, rows, span, fit) {
+  const range = widened(fit && !strip.guarded ? [] : strip.range, rows.map(strip.of));
   const plot = new Plot(strip.canvas, span, range, { inset: strip.guarded ? 9 : 4 });
   let from = 0;
   rows.forEach((row, at) => {

@@ -1,13 +1,14 @@
 // The list of recent vetoes, and the predicted path of the one that is chosen.
 
 import { byId, clock, make, number, plural, sentence, write } from "./page.js";
-import { Plot, limitsOf, widened } from "./plot.js";
+import { Plot, limitsOf, roundTicks, widened } from "./plot.js";
 
 const KEPT = 20;
 
 const entries = new Map(); // by first step, oldest first
 let charts = [];
 let pinned = null;
+let held = "";
 
 function action(given) {
   if (given === null) return "the plant's own control";
@@ -17,11 +18,12 @@ function action(given) {
 }
 
 export function layOutVetoes(spec) {
+  held = spec.period === "lockstep" ? "" : " left to stand as if the gateway had failed,";
   entries.clear();
   pinned = null;
   byId("vetoes").replaceChildren();
   charts = spec.signals.map((signal) => ({ ...signal, limits: limitsOf(spec, signal.name), canvas: make("canvas", "") }));
-  const elements = charts.map(({ name, canvas }) => make("div", "", `${name}, by steps ahead`, make("div", "plot", canvas)));
+  const elements = charts.map(({ name, canvas }) => make("div", "", name, make("div", "plot", canvas)));
   byId("paths").replaceChildren(...elements);
 }
 
@@ -39,7 +41,7 @@ export function addVetoes(vetoes, count) {
 }
 
 function addRow(veto) {
-  const texts = [clock(veto.time), `step ${veto.step}`, action(veto.proposed), "", veto.why];
+  const texts = [clock(veto.time), String(veto.step), action(veto.proposed), "", veto.why];
   const row = make("button", "veto", ...texts.map((text, at) => make(at === 3 ? "b" : "span", "", text)));
   // Not on click alone: the list may move between press and release.
   for (const event of ["pointerdown", "click"]) row.addEventListener(event, () => (pinned = veto));
@@ -66,15 +68,15 @@ function account(veto) {
   if (veto.path_of === null) return `${story} This veto rests on no prediction.`;
   if (veto.path === null) return `${story} Its path was not worked out, to spare the control loop.`;
   if (veto.path.length === 0) return `${story} The shield has no model of the plant to predict a path with.`;
-  return `${story} Below: ${action(veto.path_of)}, then the backup, for ${plural(veto.path.length, "step")}.`;
+  return `${story} Below: ${action(veto.path_of)},${held} then the backup, for ${plural(veto.path.length, "step")}.`;
 }
 
-function draw({ canvas, range, limits }, values) {
+function draw({ canvas, limits }, values) {
   const span = [0, values.length - 1];
-  const reach = widened(range, values);
+  const reach = widened([], values);
   const plot = new Plot(canvas, span, reach, { bottom: 16 });
   const crossed = limits.filter((limit) => reach[0] <= limit && limit <= reach[1]);
   for (const limit of crossed) plot.limit(limit, span);
   plot.line(values.map((value, step) => [step, value]));
-  plot.frame([...crossed, ...reach], span);
+  plot.frame([...crossed, ...reach], roundTicks(span).filter(Number.isInteger));
 }
