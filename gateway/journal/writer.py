@@ -120,6 +120,9 @@ class Writer:
         if sync != self._sync:
             connection.execute(f"PRAGMA synchronous = {'FULL' if sync else 'NORMAL'}")
             self._sync = sync
+        if len(rows) == 1:  # a statement is a transaction by itself
+            connection.execute(storage.INSERT, rows[0])
+            return
         with connection:
             connection.execute("BEGIN IMMEDIATE")
             connection.executemany(storage.INSERT, rows)

@@ -44,8 +44,7 @@ class Lockstep:
         return IDLE_SECONDS
 
     async def step(self, before: Sight, command: Command | None) -> Arrival:
-        sent = command is not None and await command
-        sight = await self._link.look()
+        sent, sight = await self._command_and_look(command)
         end, pause = time.monotonic() + LOCKSTEP_DEADLINE, 0.0
         while sent and not self._link.acknowledged(sight):
             if time.monotonic() > end:
@@ -54,6 +53,18 @@ class Lockstep:
             pause = min(pause + 0.001, 0.02)
             sight = await self._link.look()
         return Arrival(sight) if sent else Arrival(sight, "the plant did not step", False)
+
+    async def _command_and_look(self, command: Command | None) -> tuple[bool, Sight]:
+        """The read follows the write without waiting for its answer. Should it overtake, the ack gives that away."""
+        link = self._link
+        if command is None or not link.has_ack:
+            return command is not None and await command, await link.look()
+        looking = asyncio.create_task(link.look(may_overtake=True))
+        try:
+            sent, sight = await command, await looking
+        finally:
+            looking.cancel()
+        return sent, sight if sent else await link.look()
 
 
 class Periodic:

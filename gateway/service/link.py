@@ -66,7 +66,8 @@ class Link:
         await self.plant.connect()
         self.connected = True
 
-    async def look(self) -> Sight:
+    async def look(self, *, may_overtake: bool = False) -> Sight:
+        """`may_overtake`: a write is under way, so the counters that this reads may be out of date."""
         asked = time.monotonic()
         readings = await self.plant.read(self.deadline)
         values, faults = [], []
@@ -79,7 +80,7 @@ class Link:
             values.append(math.nan if fault else value)
         faults += [f"{tag[1:]}_node reads {readings[tag].fault}" for tag in self._needed if readings[tag].fault]
         good = {tag: value for tag, (value, fault) in readings.items() if fault is None}
-        for tag, count in self._counters.items():
+        for tag, count in () if may_overtake else self._counters.items():
             # Never back to a number that was sent before: that write may still land.
             self._counters[tag] = max(count, good.get(tag, count))
         return Sight(

@@ -6,6 +6,7 @@ import os
 import queue
 import sys
 import threading
+import time
 from collections.abc import Iterator
 
 import orjson
@@ -14,6 +15,8 @@ import structlog
 MAX_WAITING = 10_000
 """Lines. Later ones are dropped until there is room; the journal holds what matters."""
 DRAIN_SECONDS = 1.0
+REST_SECONDS = 0.02
+"""For the thread, once it has caught up. To wake it for each line would cost a busy loop more than the line does."""
 
 
 class _Outlet(logging.Handler):
@@ -47,6 +50,8 @@ class _Outlet(logging.Handler):
             with contextlib.suppress(OSError):
                 while data:
                     data = data[os.write(2, data) :]
+            if self._lines.empty():
+                time.sleep(REST_SECONDS)
 
 
 @contextlib.contextmanager

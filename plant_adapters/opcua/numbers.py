@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 from asyncua import ua
+from asyncua.ua.ua_binary import pack_uatype
 
 from plant_adapters.protocol import Reading, Role
 
@@ -27,6 +28,8 @@ _LARGEST_FLOAT = float(np.finfo(np.float32).max)
 _CODE = 0xFFFF0000
 """The rest of a status holds flags, such as that a value is at a limit."""
 _NOT_GOOD = 0xC0000000
+_VALUE_ALONE = 1
+"""As a DataValue's mask of the fields that follow."""
 
 
 def status_name(status: ua.StatusCode) -> str:
@@ -55,13 +58,12 @@ def stored(kind: ua.VariantType, role: Role, value: float) -> float:
     return float(min(max(round(value), low), high))
 
 
-def to_write(kind: ua.VariantType, role: Role, value: float) -> ua.DataValue:
-    """The value alone, in the tag's own type. Many servers refuse a write that carries a status or a timestamp."""
+def to_write(kind: ua.VariantType, role: Role, value: float) -> bytes:
+    """An encoded DataValue in the tag's own type. Many servers refuse one that carries a status or a timestamp."""
     if not math.isfinite(value):
         raise ValueError(f"Refusing to write {value} to the plant")
     value = stored(kind, role, value)
-    typed = bool(value) if kind is Type.Boolean else int(value) if kind in INTEGERS else value
-    return ua.DataValue(ua.Variant(typed, kind), StatusCode=None)
+    return bytes((_VALUE_ALONE, kind)) + bytes(pack_uatype(kind, int(value) if kind in INTEGERS else value))
 
 
 def reading(data: ua.DataValue) -> Reading:

@@ -7,8 +7,9 @@ from asyncua import ua
 
 from plant_adapters.opcua import numbers
 from plant_adapters.opcua.security import Credentials
-from plant_adapters.opcua.session import Session, read_request
+from plant_adapters.opcua.session import Session
 from plant_adapters.opcua.variables import Variable, look_up
+from plant_adapters.opcua.wire import Request, read_request, write_request, write_target
 from plant_adapters.protocol import ACK, PlantUnreachable, Reading, Role, Tag
 
 VALUE = ua.AttributeIds.Value
@@ -21,7 +22,8 @@ class OpcUaPlant:
         self.endpoint, self.tags, self.credentials = endpoint, tags, credentials
         self._session: Session | None = None
         self._variables: dict[str, Variable] = {}
-        self._reads: list[tuple[list[str], ua.ReadRequest]] = []
+        self._reads: list[tuple[list[str], Request]] = []
+        self._targets: dict[str, bytes] = {}
 
     async def connect(self) -> None:
         await self.close()
@@ -33,6 +35,7 @@ class OpcUaPlant:
 
     def attach(self, session: Session, variables: dict[str, Variable]) -> None:
         self._session, self._variables = session, variables
+        self._targets = {name: write_target(variable.node) for name, variable in variables.items()}
         # Where one read has to be split, the ack goes first: the values read after it are then at least as new.
         names = sorted(variables, key=lambda name: name != ACK)
         batches = [names[at : at + session.nodes_per_read] for at in range(0, len(names), session.nodes_per_read)]
@@ -52,12 +55,10 @@ class OpcUaPlant:
             variable, role = self._variables[name], self.tags[name].role
             if role is Role.READING or variable.kind is None:
                 raise ValueError(f"{name} is not a tag that the gateway may write")
-            data = numbers.to_write(variable.kind, role, value)
-            items.append(ua.WriteValue(NodeId=variable.node, AttributeId=VALUE, Value=data))
+            items.append(self._targets[name] + numbers.to_write(variable.kind, role, value))
         if not items:
             return {}
-        request = ua.WriteRequest(Parameters=ua.WriteParameters(NodesToWrite=items))
-        statuses = await session.ask(request, ua.WriteResponse, len(items), deadline)
+        statuses = await session.ask(write_request(items), ua.WriteResponse, len(items), deadline)
         return {
             name: numbers.status_name(status)
             for name, status in zip(values, statuses, strict=True)

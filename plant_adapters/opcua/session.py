@@ -11,6 +11,7 @@ from asyncua import Client, ua
 from asyncua.ua.ua_binary import struct_from_binary
 
 from plant_adapters.opcua.security import Credentials, secure
+from plant_adapters.opcua.wire import Request, Wire, read_request
 from plant_adapters.protocol import PlantMismatch, PlantUnreachable
 
 CONNECT_SECONDS = 10.0
@@ -32,13 +33,6 @@ REFUSALS = {
 logging.getLogger("asyncua.client").setLevel(logging.CRITICAL + 1)
 for name in ("asyncua.uaprotocol", "asyncua.common.connection", "asyncuagds"):
     logging.getLogger(name).setLevel(logging.CRITICAL + 1)
-
-
-def read_request(items: Sequence[tuple[ua.NodeId, ua.AttributeIds]]) -> ua.ReadRequest:
-    """MaxAge 0 asks for the device's value, not the server's cache. Timestamps are not asked for: clocks are off."""
-    nodes = [ua.ReadValueId(NodeId=node, AttributeId=attribute) for node, attribute in items]
-    parameters = ua.ReadParameters(MaxAge=0, TimestampsToReturn=ua.TimestampsToReturn.Neither, NodesToRead=nodes)
-    return ua.ReadRequest(Parameters=parameters)
 
 
 class _Client(Client):  # type: ignore[misc]
@@ -69,6 +63,7 @@ class Session:
         self.namespaces: list[str] = []
         self.nodes_per_read = 1000
         self.nodes_per_write: int | None = None
+        self._wire = Wire()
         self._keeper: asyncio.Task[None] | None = None
 
     @contextlib.asynccontextmanager
@@ -140,18 +135,16 @@ class Session:
             raise ValueError(f"{text} is not a node id") from None
         return node
 
-    async def ask(self, request: Any, answer: type[Any], count: int, deadline: float) -> list[Any]:
+    async def ask(self, request: Request, answer: type[Any], count: int, deadline: float) -> list[Any]:
         """Send one request, and give its `count` results."""
         protocol = self.client.uaclient.protocol
         if protocol is None or deadline <= 0:
             raise PlantUnreachable(f"No {'link' if protocol is None else 'time left'} to ask {self.endpoint}")
         try:
-            data = await protocol.send_request(request, deadline, skip_pre_request_hook=True)
-            response = struct_from_binary(answer, data)
+            response = struct_from_binary(answer, await self._wire.exchange(protocol, request, deadline))
             response.ResponseHeader.ServiceResult.check()
         except TimeoutError:
-            what = type(request).__name__.removesuffix("Request").lower()
-            raise PlantUnreachable(f"{self.endpoint} did not answer a {what} within {deadline:.3g} s") from None
+            raise PlantUnreachable(f"{self.endpoint} did not answer a {request.name} within {deadline:.3g} s") from None
         except ua.uaerrors.BadTooManyOperations as error:
             raise TooManyOperations(f"{self.endpoint} does not take {count} nodes in one request") from error
         except Exception as error:  # whatever a broken link or a garbled answer makes asyncua raise

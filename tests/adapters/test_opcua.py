@@ -187,7 +187,7 @@ async def test_an_idle_link_outlives_the_servers_session_limit():
     st.floats(allow_nan=False, allow_infinity=False),
 )
 def test_stored_foretells_what_comes_back_over_the_wire(kind, role, value):
-    wire = ua.ua_binary.struct_to_binary(numbers.to_write(kind, role, value))
+    wire = numbers.to_write(kind, role, value)
     assert wire[0] == 1  # the value alone, with no status or timestamp
     back = ua.ua_binary.struct_from_binary(ua.DataValue, ua.utils.Buffer(wire))
     assert numbers.reading(back) == Reading(numbers.stored(kind, role, value))

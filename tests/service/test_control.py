@@ -193,3 +193,17 @@ def test_a_lost_plant_makes_the_gateway_unready_but_not_unhealthy(serve, plant_s
     until(lambda: gateway.http("GET", "/readyz", token=None)[0] == 200, "it has reconnected")
     assert gateway.propose("increase")["state"]["fuel"] == 0.1
     assert server.controls.steps == 2
+
+
+def test_a_read_that_overtakes_its_write_is_not_taken_for_the_outcome(serve):
+    gateway = serve()
+    write = gateway.plant.write
+
+    async def slow_write(values, deadline):
+        await asyncio.sleep(0.005)
+        return await write(values, deadline)
+
+    gateway.plant.write = slow_write
+    replies = [gateway.propose("increase") for _ in range(3)]
+    assert [(each["state"]["fuel"], each["gap"]) for each in replies] == [(0.05, False), (0.1, False), (0.15, False)]
+    assert findings(gateway) == []
