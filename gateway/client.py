@@ -73,11 +73,19 @@ _REFUSALS: dict[str, type[GatewayError]] = {
 class Client:
     """Steps go over one WebSocket, which holds the agent's seat until `close()`. Not thread-safe.
 
-    Connections are direct: no proxy from the environment ever sees the token. `certificate` is the one certificate
-    to trust for an https address, in place of the system's authorities.
+    Connections are direct: no proxy from the environment ever sees the token. `certificate` is the file of the one
+    certificate to trust for an https address, in place of the system's authorities. `pem` gives it as text.
     """
 
-    def __init__(self, url: str, token: str, *, certificate: str | Path | None = None, timeout: float = 30) -> None:
+    def __init__(
+        self,
+        url: str,
+        token: str,
+        *,
+        certificate: str | Path | None = None,
+        pem: str | None = None,
+        timeout: float = 30,
+    ) -> None:
         try:
             parts = urlsplit(url)
             port = parts.port
@@ -92,7 +100,7 @@ class Client:
         self._address = (parts.hostname, port or (443 if parts.scheme == "https" else 80))
         self._prefix = parts.path.rstrip("/")
         self._headers = {"Authorization": f"Bearer {token}"}
-        self._tls = _trust(certificate) if parts.scheme == "https" else None
+        self._tls = _trust(certificate, pem) if parts.scheme == "https" else None
         self._timeout = timeout
         self._channel: Channel | None = None
 
@@ -109,13 +117,13 @@ class Client:
     @classmethod
     def find(cls, data: str | Path | None, url: str | None, token: str | None, *, operator: bool = False) -> Self:
         """Take from the data folder whichever of `url` and `token` is not given."""
-        certificate = None
+        pem = None
         if url is None:
             if data is None:
                 raise UserError("Say which gateway: give --data DIR, or --url and a token in GATEWAY_TOKEN.")
             try:
                 address = json.loads(Path(data, ADDRESS_FILE).read_bytes())
-                url, certificate = address["url"], address["certificate"]
+                url, pem = address["url"], address["pem"]
             except (FileNotFoundError, ValueError, KeyError) as error:
                 advice = f"Start one with `gateway serve FILE --data {data}`."
                 raise Unreachable(f"No gateway is running on {data}. {advice}") from error
@@ -123,7 +131,7 @@ class Client:
             if data is None:
                 raise UserError("With --url, put the token in the environment variable GATEWAY_TOKEN.")
             token = Path(data, "operator.token" if operator else "agent.token").read_text("utf-8", "replace")
-        return cls(url, token, certificate=certificate)
+        return cls(url, token, pem=pem)
 
     def spec(self) -> Reply:
         """`signals` in state order (`name`, `kind`, `range`, an actuator's `max_step`), `actions` (each name's
@@ -228,9 +236,9 @@ def _accepted(reply: Reply) -> Reply:
     return reply
 
 
-def _trust(certificate: str | Path | None) -> ssl.SSLContext:
-    context = ssl.create_default_context(cafile=certificate)
-    if certificate is not None:
+def _trust(certificate: str | Path | None, pem: str | None) -> ssl.SSLContext:
+    context = ssl.create_default_context(cafile=certificate, cadata=pem)
+    if certificate or pem:
         # A pinned certificate identifies the gateway by itself, under whatever address it is reached.
         context.check_hostname = False
         context.verify_flags = ssl.VERIFY_X509_PARTIAL_CHAIN

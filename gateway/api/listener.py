@@ -6,6 +6,9 @@ import ssl
 from pathlib import Path
 from typing import NamedTuple
 
+from cryptography import x509
+from cryptography.hazmat.primitives.serialization import Encoding
+
 from gateway.errors import UserError
 
 
@@ -13,7 +16,8 @@ class Listener(NamedTuple):
     host: str
     port: int
     tls: ssl.SSLContext | None = None
-    certificate: Path | None = None
+    pem: str | None = None
+    """The certificate in use, for local clients to pin. Its file may be renewed while the service runs."""
 
     def bind(self) -> socket.socket:
         listening = socket.socket(socket.AF_INET6 if ":" in self.host else socket.AF_INET)
@@ -41,7 +45,7 @@ def listener(address: str, certificate: Path | None, key: Path | None, allow_ins
         raise UserError(f"--listen must be HOST:PORT, such as 127.0.0.1:8480, not {address!r}.")
     host = "127.0.0.1" if host == "localhost" else host
     if certificate is not None:
-        return Listener(host, int(port), _tls(certificate, key), certificate.resolve())
+        return Listener(host, int(port), *_tls(certificate, key))
     if key is not None:
         raise UserError("--tls-key needs --tls-cert.")
     if not allow_insecure and not _on_loopback(host):
@@ -59,11 +63,12 @@ def _on_loopback(host: str) -> bool:
         return False
 
 
-def _tls(certificate: Path, key: Path | None) -> ssl.SSLContext:
+def _tls(certificate: Path, key: Path | None) -> tuple[ssl.SSLContext, str]:
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     try:
         context.load_cert_chain(certificate, key, password="")  # with no password given, OpenSSL would prompt
-    except OSError as error:
+        own = x509.load_pem_x509_certificate(certificate.read_bytes())  # alone: the file may hold the key too
+    except (OSError, ValueError) as error:
         expected = "They must be PEM files that belong together, and the key must have no passphrase"
         raise UserError(f"Cannot use {certificate} and its key for TLS. {expected} ({error}).") from error
-    return context
+    return context, own.public_bytes(Encoding.PEM).decode()

@@ -45,9 +45,13 @@ async def _serve(file: PlantFile, data: Path, listener: Listener, mode: Mode | N
     loop = asyncio.get_running_loop()
     told_to_stop: asyncio.Future[None] = loop.create_future()
 
+    def on_signal() -> None:
+        if not told_to_stop.done():
+            told_to_stop.set_result(None)
+
     def take_signals() -> None:
         for number in stop_signals():
-            loop.add_signal_handler(number, lambda: told_to_stop.done() or told_to_stop.set_result(None))
+            loop.add_signal_handler(number, on_signal)
 
     async with serving(file, data, open_plant(file), listener, mode, on_start=take_signals) as service:
         told_to_stop.add_done_callback(lambda _: service.stop())

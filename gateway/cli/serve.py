@@ -4,6 +4,8 @@ from pathlib import Path
 
 import click
 
+from gateway.service.signals import exiting_at_once
+
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
@@ -28,13 +30,14 @@ def command(
 
     On SIGTERM or Ctrl-C the backup takes the plant to known_safe first. The exit status is 1 if it could not.
     """
-    from gateway.api.listener import listener
-    from gateway.plantfile import load
+    with exiting_at_once():
+        from gateway.api.listener import listener
+        from gateway.plantfile import load
 
-    where, plant_file = listener(listen, tls_cert, tls_key, allow_insecure), load(file)
+        where, plant_file = listener(listen, tls_cert, tls_key, allow_insecure), load(file)
 
-    from gateway.api.server import serve
-    from gateway.service.authority import Mode
+        from gateway.api.server import serve
+        from gateway.service.authority import Mode
 
-    if not serve(plant_file, data, where, Mode(mode) if mode else None):
-        raise SystemExit(1)
+        if not serve(plant_file, data, where, Mode(mode) if mode else None):
+            raise SystemExit(1)

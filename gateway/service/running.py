@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from importlib.metadata import version
 from pathlib import Path
 
@@ -75,8 +75,13 @@ class Service:
 
 
 @contextlib.asynccontextmanager
-async def open_service(file: PlantFile, data: Path, plant: Plant, mode: Mode | None) -> AsyncIterator[Service]:
-    """Ready to `run`, with the shield taught and warm. Nothing has been written to the plant."""
+async def open_service(
+    file: PlantFile, data: Path, plant: Plant, mode: Mode | None, on_start: Callable[[], None]
+) -> AsyncIterator[Service]:
+    """Ready to `run`, with the shield taught and warm. Nothing has been written to the plant.
+
+    `on_start` is called just before the journal records the start. Until then, the process may simply end.
+    """
     spec, digest = shield_spec(file), backup_hash(file)
     data.mkdir(mode=0o700, parents=True, exist_ok=True)
     link = Link(plant, file)
@@ -91,6 +96,7 @@ async def open_service(file: PlantFile, data: Path, plant: Plant, mode: Mode | N
                 shield = snapshots.taught_shield(spec, reader)
             stack.push_async_callback(plant.close)
             lost = await _connect(link)
+            on_start()
             writer.write(StartRecord(time.time(), file.text, version("safety-gateway"), digest))
             until_open.pop_all()
         service = Service(Parts(file, link, shield, writer, snapshots, standing), tokens)

@@ -1,6 +1,7 @@
 import contextlib
 import datetime
 import json
+import math
 import socket
 import stat
 from concurrent.futures import ThreadPoolExecutor
@@ -159,7 +160,8 @@ def test_metrics_agree_with_the_replies(serve):
     assert found["gateway_handovers_total"] == sum(each.decision.handover for each in gateway.steps()) > 0
     assert found["gateway_decision_seconds_count"] == 200
     assert found["gateway_plant_connected"] == found["gateway_mode active"] == 1
-    assert found["gateway_min_reward"] >= -1
+    min_reward = gateway.agent.status()["min_reward"]  # None where the last action was beyond the model
+    assert found["gateway_min_reward"] == pytest.approx(math.nan if min_reward is None else min_reward, nan_ok=True)
     assert 0 < found["gateway_bound_coverage"] <= 1
 
 
@@ -193,8 +195,13 @@ def test_tls_serves_a_client_that_trusts_the_certificate_and_no_other(serve, tmp
     paths[1].write_bytes(key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()))
     with pytest.raises(UserError, match="PEM"):
         listener("127.0.0.1:0", paths[0], paths[0], allow_insecure=False)
-    gateway = serve(listener=listener("127.0.0.1:0", *paths, allow_insecure=False))
+    paths[0].write_bytes(paths[0].read_bytes() + paths[1].read_bytes())
+    gateway = serve(listener=listener("127.0.0.1:0", paths[0], None, allow_insecure=False))
     assert gateway.agent.url.startswith("https://")
+    assert "PRIVATE" not in (gateway.data / "service.json").read_text()
+    renewed = x509.CertificateBuilder(name, name, key.public_key(), 2, now - day, now + 2 * day)
+    paths[0].write_bytes(renewed.sign(key, hashes.SHA256()).public_bytes(pem))
+    assert Client.from_data(gateway.data).status()["ready"]
     assert gateway.propose("increase")["executed"] == "increase"
     with pytest.raises(Unreachable, match="certificate"):
         Client(gateway.agent.url, "a token").state()

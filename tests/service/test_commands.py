@@ -78,3 +78,15 @@ def test_systemd_hears_of_readiness_and_a_second_gateway_is_refused(plant_server
             assert (refused.returncode, "Another gateway" in refused.stderr) == (2, True)
             assert command("status", "--data", "data").exit_code == 0
     assert process.returncode == 0
+
+
+def test_a_signal_during_the_start_up_ends_the_process_cleanly(write_plant_file, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as mute_plant:
+        path = write_plant_file("burnsim", f"opc.tcp://127.0.0.1:{mute_plant.getsockname()[1]}")
+        words = [*launch.GATEWAY, "serve", str(path), f"--data={tmp_path / 'data'}", "--listen=127.0.0.1:0"]
+        with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as process:
+            assert json.loads(process.stderr.readline())["event"] == "starting"
+            process.terminate()
+            assert "Traceback" not in process.stderr.read()
+    assert process.returncode == 0
+    assert not (tmp_path / "data/service.json").exists()
