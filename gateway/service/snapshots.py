@@ -1,6 +1,5 @@
 """The shield's experience on disk, so that a restart need not read the whole journal. It is only a cache."""
 
-import hashlib
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -9,16 +8,18 @@ import numpy as np
 import structlog
 
 from gateway.journal import Head, Reader, Writer
+from gateway.journal.meaning import plant_files, plant_of
 from gateway.journal.recall import can_resume, recall
-from gateway.plantfile import PlantFile
+from gateway.plantfile import PlantFile, data_conflict, safety_changes
 from gateway.service.files import replacing
 from gateway.service.worker import Job, Worker
+from gateway.shield.compiled import _SOURCES as SHIELD_SOURCES
 from gateway.shield.learning.memory import Arrays
 from gateway.shield.shield import Shield
 from gateway.shield.spec import ShieldSpec
 
 FILE_NAME = "experience.npz"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 INTERVAL = 40_000
 """Records between snapshots. A restart reads this many in about a second."""
 
@@ -28,8 +29,7 @@ log = structlog.get_logger()
 class Snapshots:
     def __init__(self, data: Path, file: PlantFile) -> None:
         self._path, self._file = data / FILE_NAME, file
-        made_by = f"{FORMAT_VERSION}\n{version('safety-gateway')}\n{file.text}"
-        self._key = hashlib.sha256(made_by.encode()).hexdigest()
+        self._made_by = f"{FORMAT_VERSION} {version('safety-gateway')} {SHIELD_SOURCES}"
         self._worker = Worker("snapshots")
         self._position = 0
         self._overdue = False
@@ -65,15 +65,32 @@ class Snapshots:
             return 0
         with self._path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
             arrays = dict(stored)
-        head = Head.parse(str(arrays.pop("journal_head")))
-        if str(arrays.pop("made_by")) != self._key or not can_resume(reader, head):
+        if str(arrays.pop("made_by")) != self._made_by:
             return 0
+        head, old = Head.parse(str(arrays.pop("journal_head"))), plant_of(str(arrays.pop("plant_file")))
+        if not can_resume(reader, head) or not self._learns_the_same(old, reader):
+            return 0
+        if _layout(arrays) != _layout(shield.snapshot()):
+            raise ValueError("it does not hold the arrays that this shield stores")
         shield.restore(arrays)
         return head.position
 
+    def _learns_the_same(self, old: PlantFile, reader: Reader) -> bool:
+        """Whether a shield gets the same experience from this journal under the `old` plant file and the present."""
+        new = self._file
+        if old.names != new.names or safety_changes(old, new):
+            return False
+        journaled = map(plant_of, plant_files(reader))
+        return all(bool(data_conflict(each, old)) == bool(data_conflict(each, new)) for each in journaled)
+
     def _save(self, arrays: Arrays, head: Head) -> None:
+        labels = {"journal_head": str(head), "made_by": self._made_by, "plant_file": self._file.text}
         try:
             with replacing(self._path) as file:
-                np.savez(file, allow_pickle=False, journal_head=str(head), made_by=self._key, **arrays)
+                np.savez(file, allow_pickle=False, **labels, **arrays)
         except OSError as error:
             log.warning("snapshot_failed", why=str(error))
+
+
+def _layout(arrays: Arrays) -> dict[str, tuple[int, ...]]:
+    return {name: array.shape[1:] for name, array in arrays.items()}

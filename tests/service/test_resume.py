@@ -1,6 +1,7 @@
 import shutil
 import time
 
+import numpy as np
 import pytest
 from structlog.testing import capture_logs
 
@@ -47,6 +48,37 @@ def test_a_snapshot_is_ignored_after_an_exclusion_or_beside_another_journal(serv
     gateway.stop()
     shutil.move(gateway.data / "journal.sqlite", tmp_path)
     assert restart(serve)[0].agent.status()["model_version"] == 0
+
+
+def test_a_snapshot_outlasts_a_harmless_edit_of_the_plant_file_and_no_other(serve):
+    serve().run(8)
+    for edits, kept in (
+        ({"# of the state": "# Of the state", "GT1.HUM.PV": "HUM"}, True),
+        ({"range = [0, 8]": "range = [0, 9]"}, False),
+    ):
+        recalled = restart(serve, edits=edits)[1]
+        assert (recalled["from_snapshot"], recalled["transitions"]) == (kept, 0 if kept else 8)
+
+
+def test_a_snapshot_of_another_shield_is_ignored_whole(serve):
+    gateway = serve()
+    gateway.run(60)
+    gateway.stop()
+    env, path = gateway.plant.env, gateway.data / "experience.npz"
+    with np.load(path) as stored:
+        good = dict(stored)
+    expected = serve(env=env).agent.state()
+    for arrays in (
+        good | {"made_by": f"{good['made_by']} with other code"},
+        {name: array for name, array in good.items() if name != "history_depth"},
+        good | {"windows": good["windows"][:, 1:]},
+        good | {"counters": good["counters"][1:]},  # fails only after the samples have gone in
+    ):
+        serve(env=env).stop()
+        np.savez(path, **arrays)
+        gateway, recalled = restart(serve, env=env)
+        assert (recalled["from_snapshot"], recalled["transitions"]) == (False, len(gateway.steps()))
+        assert gateway.agent.state() == expected
 
 
 def test_only_a_change_that_bears_on_safety_needs_rearming(serve):
