@@ -65,6 +65,7 @@ def command(
 
     import asyncio
     import contextlib
+    import gc
     import logging
     import signal
 
@@ -81,6 +82,7 @@ def command(
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, done.set)
         async with server:
+            gc.freeze()  # a full collection of the standard nodes takes long enough to trip the watchdog
             clock = f"with a period of {period:g} s" if period else "in lockstep"
             click.echo(f"Serving {plant} {clock} at {server.endpoint}")
             await done.wait()
