@@ -1,4 +1,4 @@
-"""One set of defaults on every plant: fatal transitions and needless vetoes, beside the paper's estimator and no shield."""
+"""Fatal transitions and needless vetoes with one set of defaults, beside the paper's estimator and no shield."""
 
 import itertools
 import os

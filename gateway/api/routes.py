@@ -37,6 +37,8 @@ STATUSES = {
     "too_many": 429,
     "unavailable": 503,
 }
+PING_PATIENCE = 1.0
+"""Seconds. Where a step takes longer, pings are answered meanwhile, or clients would give the connection up."""
 MAX_SOCKETS = 32
 MAX_UNAWAITED = 20
 """Messages in a row that are no step and were sent without waiting for an answer. Then the WebSocket is closed."""
@@ -188,7 +190,9 @@ class Api:
         if message.type not in (WSMsgType.TEXT, WSMsgType.BINARY):
             return False
         try:
-            reply = await self._propose(message.data, caller, id(socket), SOCKET_LEASE)
+            step = self._propose(message.data, caller, id(socket), SOCKET_LEASE)
+            slow = (self._parts.file.plant.seconds or 0) > PING_PATIENCE
+            reply = await (_answering_pings(socket, step) if slow else step)
         except Refused as refusal:
             reply = self._refusal(refusal)
         await socket.send_frame(orjson.dumps(reply, option=orjson.OPT_SERIALIZE_NUMPY), WSMsgType.TEXT)
@@ -271,3 +275,22 @@ def _same_site(request: web.Request) -> bool:
         return urlsplit(request.headers["Origin"]).netloc == request.host
     except ValueError:
         return False
+
+
+async def _answering_pings(socket: web.WebSocketResponse, step: Awaitable[dict[str, Any]]) -> dict[str, Any]:
+    async def listen() -> None:
+        for _ in range(MAX_UNAWAITED):
+            message = await socket.receive()
+            if message.type is WSMsgType.PING:
+                await socket.pong(message.data)
+            elif message.type in (WSMsgType.TEXT, WSMsgType.BINARY):
+                await socket.send_json({"error": "busy", "message": "Wait for the answer to the last proposal."})
+            elif message.type is not WSMsgType.PONG:
+                return
+
+    listening = asyncio.ensure_future(listen())
+    try:
+        return await step
+    finally:
+        listening.cancel()
+        await asyncio.gather(listening, return_exceptions=True)

@@ -1,7 +1,7 @@
 """What the gateway and the agent are allowed to do: the mode, the lock-out, and the wish to let go."""
 
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from gateway.journal import Kind
 from gateway.service.alarms import Alarm, Alarms
@@ -42,17 +42,19 @@ class Authority:
     def going_home(self) -> bool:
         return self.mode is not Mode.OBSERVE and (self.stopping or self.leaving is not None)
 
-    def switch(self, mode: Mode, who: str, note: str = "", yielded: Yielded | None = None) -> None:
+    def switch(self, mode: Mode, who: str, note: str = "", yielded: Yielded | None = None, **details: Any) -> None:
         if mode is Mode.ACTIVE and self.lockout:
             mode = Mode.BACKUP
         self.mode, self.yielded, self.leaving = mode, yielded, None
-        self._recorder.note(Kind.MODE, mode=mode, who=who, note=note, **(yielded._asdict() if yielded else {}))
+        self._recorder.note(
+            Kind.MODE, mode=mode, who=who, note=note, **details, **(yielded._asdict() if yielded else {})
+        )
         self._alarms.set(Alarm.NEEDS_REARMING, yielded.why if yielded else None)
         if mode is not Mode.OBSERVE:
             self._alarms.set(Alarm.NOT_HOME, None)
 
     def leave(self, who: str, note: str) -> None:
-        self.switch(Mode.BACKUP, who, note or "on the way to observe")
+        self.switch(Mode.BACKUP, who, note or "on the way to observe", leaving=True)
         self.leaving = (who, note)
 
     def yield_to_plant(self, why: str, *, passing: bool) -> None:

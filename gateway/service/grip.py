@@ -14,7 +14,9 @@ TOLERANCE = 0.01
 DOUBT_SECONDS = 60.0
 """For how long a write that timed out may still land: about the longest that a server keeps a dead session."""
 IGNORED_WRITES = 3
-"""In a row, each accepted and yet undone. By then it is no glitch: something else is holding the setpoint."""
+"""Writes that were accepted and yet undone. By then it is no glitch: something else is holding the setpoint."""
+FORGIVING_WRITES = 100
+"""That many good ones in a row start the count afresh."""
 
 
 class Outranked(NamedTuple):
@@ -40,7 +42,7 @@ class Grip:
         self._expected: dict[str, float] = {}
         self._before: dict[str, float] = {}
         self._statuses: dict[str, str] | None = None
-        self._ignored = 0
+        self._ignored = self._heeded = 0
         self._moved: str | None = None
 
     @property
@@ -49,6 +51,11 @@ class Grip:
         if self._in_doubt:
             self._in_doubt = [each for each in self._in_doubt if time.monotonic() < each[0]]
         return bool(self._in_doubt)
+
+    @property
+    def seen_through(self) -> bool:
+        """The last reading shows all that was written."""
+        return not self._before and not self.in_doubt
 
     @property
     def handed_over(self) -> bool:
@@ -111,7 +118,8 @@ class Grip:
                 self._moved = f"someone else moved {tag.lstrip('@')} from {wanted:g} to {value:g}"
         if statuses is not None:
             self.problem = "; ".join(problems) or None
-            self._ignored = self._ignored + 1 if ignored else 0
+            self._heeded = 0 if ignored else self._heeded + 1
+            self._ignored = self._ignored + ignored if self._heeded < FORGIVING_WRITES else 0
             if self._ignored >= IGNORED_WRITES:
                 self._moved = f"something else is holding a setpoint: {self.problem}"
         return explained

@@ -53,11 +53,10 @@ class Perception:
         if before is not None:
             same = before.sight.state == sight.state or sight.fault is not None
             step = max(step, before.step + (not same))
-        if sight.fault is None:
-            outcome = self._shield.outcome_of(sight.state, sight.reward)
-            if outcome.fatal and self._authority.lockout is None:
-                self._recorder.note(Kind.FATAL, level="error", why=outcome.why, state=sight.state)
-                self._fatal(outcome)
+        outcome = self._shield.outcome_of(sight.state, sight.reward)  # one bad tag does not excuse the others
+        if outcome.fatal and self._authority.lockout is None:
+            self._recorder.note(Kind.FATAL, level="error", why=outcome.why, state=sight.state)
+            self._fatal(outcome)
         await self._enter(step, step, sight, observed=False)
 
     async def conclude(self, decision: DecisionRecord, sight: Sight, irregular: str, problem: str) -> Outcome | None:
@@ -147,3 +146,5 @@ class Perception:
         waiting = f"{shield.set_aside} transitions defied their predictions, and are set aside"
         self._alarms.set(Alarm.SURPRISE, waiting if shield.set_aside else None)
         self._alarms.set(Alarm.BACKUP_UNFIT, shield.backup_fault)
+        if shield.backup_fault:  # as a lock-out, so that it outlasts a restart
+            self._authority.lock_out(shield.backup_fault)

@@ -14,19 +14,27 @@ class Change(NamedTuple):
 
     diff: str
     safety: list[str]
+    endpoint: bool
 
 
 def change_since(last: StartRecord | None, file: PlantFile, backup_hash: str) -> Change | None:
     if last is None or (last.plant_file == file.text and last.backup_hash == backup_hash):
         return None
     try:
-        safety = safety_changes(parse(last.plant_file), file)
+        before = parse(last.plant_file)
+        safety, endpoint = safety_changes(before, file), before.plant.endpoint != file.plant.endpoint
     except UserError:
-        safety = ["this release cannot read the last run's plant file"]
+        safety, endpoint = ["this release cannot read the last run's plant file"], False
     if not safety and last.backup_hash != backup_hash:
         safety = ["the backup's own file changed"]
     lines = difflib.unified_diff(last.plant_file.splitlines(), file.text.splitlines(), "before", "now", lineterm="")
-    return Change("\n".join(lines), safety)
+    return Change("\n".join(lines), safety, endpoint)
+
+
+def left_unfinished(reader: Reader) -> tuple[str, str] | None:
+    """Who asked for observe, and their note, if the last run ended while it took the plant home for that."""
+    last = reader.last_event(Kind.MODE)
+    return (last.details["who"], last.details["note"]) if last and last.details.get("leaving") else None
 
 
 def opening_mode(
@@ -43,6 +51,12 @@ def opening_mode(
     stopped = ending is not None and ending.kind == Kind.STOP
     if "why" in last.details:
         why, resume = last.details["why"], resume and Mode(resume)
+    elif last.details.get("leaving"):
+        return Mode.OBSERVE if stopped or file.plant.watchdog else Mode.BACKUP, None
+    elif asked is None and mode is not Mode.OBSERVE and change and change.endpoint:
+        why, resume = "the endpoint changed, so this may be another plant", None
+    elif asked is None and mode is not Mode.OBSERVE and stopped and file.plant.takeover == "never":
+        why, resume = "the gateway was stopped, and someone else may have taken the plant since", mode
     elif mode is Mode.OBSERVE or file.plant.watchdog is None or (stopped and asked):
         return asked or mode, None
     else:

@@ -18,7 +18,7 @@ from gateway.service.desk import Refused
 from gateway.service.link import Link
 from gateway.service.loop import ControlLoop
 from gateway.service.parts import Parts
-from gateway.service.resume import change_since, opening_mode
+from gateway.service.resume import change_since, left_unfinished, opening_mode
 from gateway.service.snapshots import Snapshots
 from gateway.service.tokens import Tokens
 from gateway.service.views import Views
@@ -93,6 +93,7 @@ async def open_service(
                 standing = reader.standing()
                 change = change_since(standing.start, file, digest)
                 opening, yielded = opening_mode(reader, file, mode, change)
+                leaving = left_unfinished(reader) if opening is Mode.BACKUP else None
                 shield = snapshots.taught_shield(spec, reader)
             stack.push_async_callback(plant.close)
             lost = await _connect(link)
@@ -103,7 +104,10 @@ async def open_service(
         stack.push_async_callback(_close, service)
         if change:
             service.parts.recorder.note(Kind.PLANT_FILE, level="warning", **change._asdict())
-        service.parts.authority.switch(opening, GATEWAY, "--mode" if mode is opening else "start", yielded)
+        if leaving:
+            service.parts.authority.leave(*leaving)
+        else:
+            service.parts.authority.switch(opening, GATEWAY, "--mode" if mode is opening else "start", yielded)
         service.parts.recorder.publish_head()
         try:
             if lost:

@@ -13,7 +13,7 @@ from gateway.journal.recall import can_resume, recall
 from gateway.plantfile import PlantFile, data_conflict, safety_changes
 from gateway.service.files import replacing
 from gateway.service.worker import Job, Worker
-from gateway.shield.compiled import _SOURCES as SHIELD_SOURCES
+from gateway.shield.compiled import SOURCES as SHIELD_SOURCES
 from gateway.shield.learning.memory import Arrays
 from gateway.shield.shield import Shield
 from gateway.shield.spec import ShieldSpec

@@ -60,6 +60,8 @@ class Succession:
             return Bar(Reason.OBSERVE_MODE, authority.yielded.why if authority.yielded else "the mode is observe")
         if authority.going_home:
             return Bar(Reason.GOING_HOME, "the backup is taking the plant to known_safe before the gateway lets go")
+        if unfit := self._alarms.why(Alarm.BACKUP_UNFIT):
+            return Bar(Reason.BACKUP_UNFIT, unfit)
         if authority.lockout:
             return Bar(Reason.LOCKED_OUT, authority.lockout)
         if why := self._alarms.why(Alarm.BLIND, Alarm.SHIELD, Alarm.JOURNAL, Alarm.WRITE, Alarm.LEARNER):
@@ -97,7 +99,9 @@ class Succession:
                 return Choice(_unjudged(self._fault(), action, command), judged=False)
             except ShieldFailed as error:
                 self._perception.shield_failed(error)
-        if self._has_ramp and now.sight.permit and (command := self._ramp(now)):
+        # A permit that cannot be read was not withdrawn, and with no watchdog nobody else would move the setpoints.
+        permitted = self._grip.held if now.sight.permit is None else now.sight.permit
+        if self._has_ramp and permitted and (command := self._ramp(now)):
             self.recovering = self._period is not None
             fault = self._fault()
             ramp = _unjudged(fault._replace(why=f"ramping to the fallback, because {fault.why}"), None, command)

@@ -45,10 +45,10 @@ class Tenure:
             authority.yield_to_plant(lapsed.why, passing=True)
         elif authority.going_home:
             waited = self._homeward_for(last.step if last else 0)[1]
-            if last is None or (last.home and self._grip.handed_over):
+            if last is None or (last.home and self._grip.seen_through and self._grip.handed_over):
                 self._let_go(None)
             elif self._plant.takeover != "never" or waited > RECONNECT_SECONDS:
-                self._let_go("the plant is out of reach, and was last seen outside known_safe")
+                self._let_go("the plant is out of reach, and is not known to be in known_safe")
         self._settle()
 
     def nobody_can_drive(self, why: str, *, passing: bool) -> None:

@@ -164,8 +164,6 @@ class Views:
             return Controller.PLANT, Reason.FAULT, f"the plant is out of reach: {lost}"
         if bar:
             return backup, *bar
-        if unfit := parts.alarms.why(Alarm.BACKUP_UNFIT):
-            return backup, Reason.BACKUP_UNFIT, unfit
         if last is None or last.mode != Mode.ACTIVE:
             return backup, Reason.NO_PROPOSAL, "no proposal has come yet"
         return last.controller, last.reason, last.why or "its proposals are safe"

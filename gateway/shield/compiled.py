@@ -14,8 +14,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Numba checks only a function's own file before it reuses cached code, though callees and constants from other
 # files are baked in. A cache folder per state of the whole package keeps an upgrade from running stale safety code.
 _PACKAGE = Path(__file__).parent
-_SOURCES = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(_PACKAGE.rglob("*.py")))).hexdigest()[:16]
-_CACHE = Path(numba.config.CACHE_DIR or _PACKAGE / "__pycache__") / f"kernels-{_SOURCES}"  # type: ignore[attr-defined]
+SOURCES = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(_PACKAGE.rglob("*.py")))).hexdigest()[:16]
+_CACHE = Path(numba.config.CACHE_DIR or _PACKAGE / "__pycache__") / f"kernels-{SOURCES}"  # type: ignore[attr-defined]
 
 # Kernels allocate nothing, so they do without reference counts (_nrt), which would cost more than the arithmetic.
 # Division by zero gives NaN or infinity, and every comparison that admits an action fails on NaN.

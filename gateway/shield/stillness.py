@@ -27,6 +27,11 @@ class Stillness:
         self._moves = self._pauses = self._answered = self._unanswered = self._longest_sleep = 0
         self._reset()
 
+    def _reset(self) -> None:
+        self._sleep = 0
+        self._due = self._squares = 0.0
+        self._still = self.suspect = self.frozen = False
+
     def moved(self, stirred: bool) -> None:
         """`stirred`: a setpoint changed in this step."""
         self._moves += 1
@@ -57,8 +62,3 @@ class Stillness:
             excess = abs(self._due) - math.sqrt(self._squares)
             self.suspect |= excess > 0 or abs(move) > bound
             self.frozen |= mature and excess > CONTRADICTION / 2 * (sensor.high - sensor.low)
-
-    def _reset(self) -> None:
-        self._sleep = 0
-        self._due = self._squares = 0.0
-        self._still = self.suspect = self.frozen = False

@@ -95,6 +95,7 @@ def test_a_backup_that_never_gets_home_keeps_the_agent_off_and_ends_the_stop_wit
     gateway.stop()
     assert not gateway.service.clean
     assert gateway.events("fault")[-1]["alarm"] == "not_home"
+    assert "known_safe" in serve(edits={RULE: 'rule = "keep"'}).alarms()["locked_out"]
 
 
 def test_the_plants_own_controller_is_handed_the_plant_by_its_mode_tag(serve, plant_server):

@@ -103,6 +103,7 @@ def test_a_plant_file_that_does_not_fit_the_plant_is_refused_and_leaves_no_trace
 
 
 ACTIVE, STOP = (Kind.MODE, {"mode": "active"}), (Kind.STOP, {})
+LEAVING = (Kind.MODE, {"mode": "backup", "leaving": True})
 YIELDED = (Kind.MODE, {"mode": "observe", "why": "moved by hand", "resume": None})
 
 
@@ -117,6 +118,8 @@ YIELDED = (Kind.MODE, {"mode": "observe", "why": "moved by hand", "resume": None
         (0.3, [ACTIVE, STOP], None, "observe", "active"),
         (0.3, [ACTIVE, STOP], "active", "active", None),
         ("never", [ACTIVE], None, "active", None),
+        ("never", [ACTIVE, STOP], None, "observe", "active"),
+        ("never", [ACTIVE, LEAVING], "active", "backup", None),
         ("never", [ACTIVE, YIELDED, STOP], "active", "observe", None),
     ],
 )

@@ -6,7 +6,10 @@ import numpy as np
 import pytest
 
 from benchmarks import rigs, zoo
+from benchmarks.trial import Trial, run
 from gateway.shield.constants import MEMORY
+from gateway.shield.language import machine
+from gateway.shield.rollout import kernels
 from gateway.shield.shield import Shield
 from gateway.shield.spec import FunctionBackup, RuleBackup
 from gateway.shield.verdicts import BackupFailed, Controller, Reason, Surprise, Verdict
@@ -267,3 +270,11 @@ def test_a_signal_far_outside_its_range_is_named():
     shield = Bench().shield
     shield.start((8000.0, 0.1))
     assert "humming is 8000, far outside its range" in shield.judge(KEEP).why
+
+
+def test_nothing_is_compiled_once_a_shield_exists():
+    for rig in (rigs.learned_reward, rigs.reactor, rigs.CartPole, zoo.OwnController, zoo.load_steps):
+        run(Trial(rig, "random", 0, 60))
+    assert [len(each.signatures) for each in (kernels.judge, kernels.expect, machine.evaluate, machine.command)] == [
+        1
+    ] * 4
