@@ -2,23 +2,11 @@
 
 import hashlib
 import json
-import os
 import threading
 from pathlib import Path
 from typing import Any
 
-
-def write_whole(path: Path, text: str) -> None:
-    """Whatever interrupts this, `path` holds either its old content or all of `text`."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
-    try:
-        with draft.open("w", encoding="utf-8") as stream:
-            stream.write(text)
-            stream.flush()
-            os.fsync(stream.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+from gateway.files import replacing
 
 
 class Checkpoint:
@@ -44,7 +32,8 @@ class Checkpoint:
         with self._lock:
             self._results[name] = result
             if self._path:
-                write_whole(self._path, json.dumps({self._work: self._results}))
+                with replacing(self._path) as file:
+                    file.write(json.dumps({self._work: self._results}).encode())
 
     def finish(self) -> None:
         if self._path:

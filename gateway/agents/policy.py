@@ -10,8 +10,8 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from gateway.agents.checkpoint import write_whole
 from gateway.errors import UserError
+from gateway.files import replacing
 from gateway.shield.spec import Floats
 
 FORMAT = "safety-gateway policy"
@@ -127,7 +127,8 @@ class Policy:
                     )
 
     def save(self, path: Path) -> None:
-        write_whole(path, self.file.model_dump_json() + "\n")
+        with replacing(path) as file:
+            file.write(self.file.model_dump_json().encode() + b"\n")
 
 
 def check_destination(path: Path) -> None:

@@ -17,10 +17,10 @@ from gateway.api.listener import Listener
 from gateway.api.routes import Api
 from gateway.client import ADDRESS_FILE
 from gateway.console.routes import Console
+from gateway.files import replacing
 from gateway.plantfile import PlantFile
 from gateway.plantfile.link import open_plant
 from gateway.service.authority import Mode
-from gateway.service.files import replacing
 from gateway.service.logs import logging_to_stderr
 from gateway.service.running import Service, open_service
 from gateway.service.signals import stop_signals
@@ -82,7 +82,7 @@ async def serving(
             bound = listener.bind()
             url = listener.url(bound)
             door = await api.door.open(runner, bound, listener.tls)
-            with replacing(data / ADDRESS_FILE) as address:
+            with replacing(data / ADDRESS_FILE, private=True) as address:
                 address.write(json.dumps({"version": 2, "url": url, "pem": listener.pem}).encode())
             log.info("serving", url=url, mode=service.parts.authority.mode)
             yield service

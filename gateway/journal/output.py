@@ -1,13 +1,12 @@
 """Writes what is drawn from a journal: whole or not at all, and never over the journal."""
 
 import contextlib
-import os
-import secrets
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
 from gateway.errors import UserError
+from gateway.files import replacing
 
 
 @contextlib.contextmanager
@@ -20,14 +19,8 @@ def whole_file(path: Path, journal: Path) -> Iterator[BinaryIO]:
         raise UserError(f"Cannot write {path}: there is no folder {path.parent}.")
     if target.exists() and not target.is_file():
         raise UserError(f"Cannot write {path}: it is not a plain file.")
-    partial = target.with_name(f".{secrets.token_hex(4)}.partial")
     try:
-        with partial.open("xb") as file:
+        with replacing(target) as file:
             yield file
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(target)
     except OSError as error:
         raise UserError(f"Cannot write {path}: {error.strerror or error}.") from error
-    finally:
-        partial.unlink(missing_ok=True)

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import structlog
 
+from gateway.files import replacing
 from gateway.journal import Head, Reader, Writer
 from gateway.journal.meaning import plant_files, plant_of
 from gateway.journal.recall import can_resume, recall
 from gateway.plantfile import PlantFile, data_conflict, safety_changes
-from gateway.service.files import replacing
 from gateway.service.worker import Job, Worker
 from gateway.shield.compiled import SOURCES as SHIELD_SOURCES
 from gateway.shield.learning.memory import Arrays
@@ -86,7 +86,7 @@ class Snapshots:
     def _save(self, arrays: Arrays, head: Head) -> None:
         labels = {"journal_head": str(head), "made_by": self._made_by, "plant_file": self._file.text}
         try:
-            with replacing(self._path) as file:
+            with replacing(self._path, private=True) as file:
                 np.savez(file, allow_pickle=False, **labels, **arrays)
         except OSError as error:
             log.warning("snapshot_failed", why=str(error))

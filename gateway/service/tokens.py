@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gateway.errors import UserError
-from gateway.service.files import replacing
+from gateway.files import replacing
 
 AGENT, OPERATOR = "agent", "operator"
 RESERVED = (AGENT, OPERATOR, "gateway", "plant")
@@ -84,7 +84,7 @@ class Tokens:
             raise UserError(f"{self._path} is damaged. Delete it, and issue the named tokens again.") from error
 
     def _save(self, named: dict[str, dict[str, str]]) -> None:
-        with replacing(self._path) as file:
+        with replacing(self._path, private=True) as file:
             file.write(json.dumps({"version": FORMAT_VERSION, "tokens": named}, indent=2).encode())
         self._named = named
 
@@ -99,7 +99,7 @@ def _digest(token: str) -> str:
 
 def _read_or_make(path: Path) -> str:
     if not path.exists():
-        with replacing(path) as file:
+        with replacing(path, private=True) as file:
             file.write(f"{_new_token()}\n".encode())
     token = path.read_text("utf-8-sig", "replace").strip()
     if len(token) < MIN_LENGTH or not (token.isascii() and token.isprintable()):

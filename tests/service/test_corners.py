@@ -15,7 +15,7 @@ SECOND_SENSOR = {
 
 
 @pytest.fixture
-def unguarded(serve, plant_server):
+def unguarded(plant_server, serve):
     def start(period=0.1, **options):
         server, path = plant_server(period=period, takeover="never", **options)
         return server, serve(path=path)
@@ -63,7 +63,7 @@ def test_someone_who_keeps_putting_a_setpoint_back_is_yielded_to(unguarded):
     assert "holding a setpoint" in gateway.alarms()["needs_rearming"]
 
 
-def test_after_a_clean_stop_it_takes_the_plant_again_only_when_told_to(serve, plant_server):
+def test_after_a_clean_stop_it_takes_the_plant_again_only_when_told_to(plant_server, serve):
     _, path = plant_server(period=0.1, takeover="never")
     serve(path=path)
     assert serve(path=path).operator.status()["mode"] == "active"
