@@ -19,7 +19,7 @@ from gateway.agents.samples import Samples, rewarded
 from gateway.agents.updates import state_values
 from gateway.shield.spec import Floats
 
-PATTERNS = 2000
+PATTERNS = 4000
 HIDDEN = (20, 20)
 FEWEST_ITERATIONS = 100
 """There are more where the discount looks further ahead than this."""
