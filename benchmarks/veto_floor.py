@@ -1,12 +1,16 @@
-"""How few needless vetoes can ANY shield have that is never fatal, on BurnSim with ±5% process noise?
+"""How few needless vetoes can a shield have under noise, even when it is given the plant's equations?
 
-This shield is given the equations and may veto whatever it likes. It must veto a proposal after which some run of the
-noise defeats the backup. Dynamic programming finds its best choice for every other proposal of a reckless agent.
+On BurnSim with ±5% process noise this is the floor for ANY shield that is never fatal. It must veto a proposal after
+which some run of the noise defeats the backup, and dynamic programming finds its best choice for every other proposal
+of a reckless agent. On the reactor it is only the trade-off of a plain margin.
 """
+
+import itertools
 
 import numpy as np
 
-from gateway.agents.simple import PUSH_SHARE
+from gateway.agents.simple import PUSH_SHARE, Choices, reckless_agent
+from simulator.reactor import MAX_TEMPERATURE, Reactor
 
 NOISE = 0.05
 HUMMING = np.geomspace(0.005, 12, 4000)
@@ -47,12 +51,39 @@ def excess(rate: float) -> float:
     return float(gain)
 
 
+def reactor_with_margin(kelvin: float, steps: int = 20_000) -> tuple[int, float]:
+    """Fatal transitions and needless vetoes behind a shield that assumes this much extra heat at every step."""
+    plant, imagined = Reactor(seed=1000), Reactor(process_noise=0)
+
+    def survives_heat(setpoints: tuple[float, ...]) -> bool:
+        imagined.hidden = plant.hidden
+        for _ in range(25):
+            imagined.drive(setpoints)
+            imagined.hidden = (imagined.hidden[0], imagined.hidden[1] + kelvin, *imagined.hidden[2:])
+            if imagined.hidden[1] > MAX_TEMPERATURE:
+                return False
+            setpoints = imagined.control()
+        return imagined.foresee(setpoints).margin >= 0
+
+    safe = needless = 0
+    for action in itertools.islice(reckless_agent(Choices(None, [1.0]), 2000), steps):
+        truly_safe = plant.truly_safe(action)
+        passed = truly_safe and survives_heat(plant.setpoints_after(action))
+        safe, needless = safe + truly_safe, needless + (truly_safe and not passed)
+        if plant.drive(plant.setpoints_after(action) if passed else plant.control())[2]:
+            plant.reset()
+    return plant.fatal, needless / safe
+
+
 def main() -> None:
     low, high = 0.0, 0.5
     for _ in range(8):
         middle = (low + high) / 2
         low, high = (middle, high) if excess(middle) > 0 else (low, middle)
     print(f"No shield that is never fatal vetoes needlessly less than {low:.0%} of a reckless agent's safe proposals.")
+    for kelvin in (0.05, 0.1, 0.15, 0.2):
+        fatal, needless = reactor_with_margin(kelvin)
+        print(f"Reactor, 20,000 steps, a margin of {kelvin} K a step: {fatal} fatal, {needless:.0%} needless vetoes")
 
 
 if __name__ == "__main__":
