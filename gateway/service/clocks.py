@@ -71,7 +71,7 @@ class Periodic:
     """Ticks by the monotonic clock, in step with the plant's own scan where that can be seen.
 
     A plant that scans once a period shows a command's effect only after its next scan. Ticks that fell just before
-    a scan would see now none and now two. So after a break, one step polls until the plant acknowledges or a
+    a scan would see now none and now two. So after a break, the steps poll until the plant acknowledges or a
     sensor moves, and the ticks are laid from there.
     """
 
@@ -81,6 +81,7 @@ class Periodic:
         self._window = min(WINDOW, (takeover / period - 1) / 2) if takeover else WINDOW
         self._due = 0.0
         self._seeking = True
+        self._laid_by_ack = False
 
     def restart(self, sight: Sight) -> None:
         self._due, self._seeking = sight.asked, True
@@ -93,6 +94,8 @@ class Periodic:
     async def step(self, before: Sight, command: Command | None) -> Arrival:
         link, period = self._link, self._period
         awaited = command is not None and await command and link.has_ack
+        if self._laid_by_ack and not awaited:  # such ticks lie too close behind the scan to do without the ack
+            self._seeking, self._laid_by_ack = True, False
         # However late the command left, the plant's next scan comes within a period of it.
         end = time.monotonic() + (1 + TOLERANCE) * period if awaited else self._due + period
         seeking = self._seeking and before.fault is None
@@ -109,15 +112,16 @@ class Periodic:
             return link.acknowledged(sight) if awaited else not seeking or sight.sensors != before.sensors
 
         missed, first_asked = False, sight.asked
-        while not scanned() and sight.permit and sight.seen < end:
+        while not scanned() and (sight.permit or command is None) and sight.seen < end:
             missed |= sight.sensors != before.sensors
             await asyncio.sleep(period / POLLS)
             sight = await link.look()
         acknowledged = not awaited or scanned()
-        if not acknowledged or (not seeking and (missed or sight.asked - first_asked > TOLERANCE * period)):
-            self.restart(sight)  # the ticks have lost the plant's scan
+        if not scanned() or (not seeking and (missed or sight.asked - first_asked > TOLERANCE * period)):
+            self.restart(sight)  # the ticks have lost the plant's scan, or are yet to find it
         elif seeking:
-            if scanned() and not awaited:
+            self._laid_by_ack = awaited
+            if not awaited:
                 await asyncio.sleep(CLEARANCE * period)
                 sight = await link.look()
             self._due, self._seeking = sight.seen, False
