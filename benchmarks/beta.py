@@ -10,11 +10,11 @@ import random
 import numpy as np
 
 from benchmarks.papers import PROBLEM, SETUP, explored
-from gateway.agents.dp import train_dp
-from gateway.agents.driving import state_of
-from gateway.agents.samples import gather
-from gateway.reproduce.rig import Rig
-from gateway.reproduce.truth import mean_reward
+from gateway.agents.exploration.driving import state_of
+from gateway.agents.training.dp import train_dp
+from gateway.agents.training.samples import gather
+from gateway.reproduce.hans.rig import Rig
+from gateway.reproduce.hans.truth import mean_reward
 
 BETAS = (0.0, 0.02, 0.05, 0.1, 0.2, 0.5)
 REPLACED = 0.1

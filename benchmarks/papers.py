@@ -12,19 +12,19 @@ from statistics import median
 
 import numpy as np
 
-from gateway.agents.backup import train_backup
-from gateway.agents.dp import train_dp
-from gateway.agents.driving import explore, state_of
-from gateway.agents.explorer import Explorer, resolutions
-from gateway.agents.nfq import train_nfq
-from gateway.agents.planners import PLANNERS
+from gateway.agents.exploration.driving import explore, state_of
+from gateway.agents.exploration.explorer import Explorer, resolutions
+from gateway.agents.exploration.planners import PLANNERS
 from gateway.agents.problem import Problem
-from gateway.agents.replay import train_q
-from gateway.agents.samples import gather
+from gateway.agents.training.backup import train_backup
+from gateway.agents.training.dp import train_dp
+from gateway.agents.training.nfq import train_nfq
+from gateway.agents.training.q import train_q
+from gateway.agents.training.samples import gather
 from gateway.cli.reproduce import burnsim
-from gateway.reproduce import hans
-from gateway.reproduce.rig import Rig
-from gateway.reproduce.truth import safely_reachable
+from gateway.reproduce.hans import experiments as hans
+from gateway.reproduce.hans.rig import Rig
+from gateway.reproduce.hans.truth import safely_reachable
 from simulator.plants import PLANTS
 
 SETUP = burnsim()

@@ -15,7 +15,7 @@ def command(folder: Path, endpoint: str | None, uri: str | None, days: int) -> N
 
     Files that exist are kept.
     """
-    from gateway.plantfile.enrolment import enrol
+    from gateway.commissioning.enrolment import enrol
 
     table, advice = enrol(folder.absolute(), endpoint, uri, days)
     click.echo(table)

@@ -10,8 +10,8 @@ import click
 @click.option("--offline", is_flag=True, help="Check the file alone, without connecting.")
 def command(file: Path, offline: bool) -> None:
     """Validate the plant FILE and every tag in it, and list all problems. Writes nothing to the plant."""
+    from gateway.commissioning.checkup import check
     from gateway.plantfile import PlantFileError
-    from gateway.plantfile.checkup import check
 
     found = check(file, offline=offline)
     width = max(map(len, found.readings), default=0)

@@ -33,13 +33,13 @@ def command(data: Path, url: str | None, planner: str, steps: int | None, seed: 
         client.active_state()
 
         from gateway.agents.checkpoint import Checkpoint
-        from gateway.agents.driving import explore
-        from gateway.agents.explorer import Explorer, Place, resolutions
-        from gateway.agents.history import read_steps
-        from gateway.agents.planners import PLANNERS
+        from gateway.agents.exploration.driving import explore
+        from gateway.agents.exploration.explorer import Explorer, Place, resolutions
+        from gateway.agents.exploration.planners import PLANNERS
         from gateway.agents.problem import Problem
+        from gateway.agents.rules import rules_of
+        from gateway.agents.steps import read_steps
         from gateway.cli.progress import progress
-        from gateway.cli.rules import rules_of
         from gateway.errors import UserError
         from gateway.journal.meaning import outline
         from gateway.shield.spec import RuleBackup

@@ -32,7 +32,7 @@ def command(
 ) -> None:
     """Print a commented plant file: for a bundled PLANT (burnsim, burnsim-noisy, reactor), or from a server's tags."""
     if endpoint and not plant:
-        from gateway.plantfile.draft import draft
+        from gateway.commissioning.draft import draft
 
         # As bytes, because TOML is UTF-8 whatever the terminal is, and units hold the like of °.
         click.echo(draft(endpoint, under, security, allow_insecure, period, takeover).encode(), nl=False)

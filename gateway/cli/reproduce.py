@@ -9,8 +9,8 @@ import click
 
 if TYPE_CHECKING:
     from gateway.agents.checkpoint import Checkpoint
-    from gateway.reproduce.hans import Setup
-    from gateway.reproduce.truth import Simulated, State
+    from gateway.reproduce.hans.experiments import Setup
+    from gateway.reproduce.hans.truth import Simulated, State
 
 COUNT = click.IntRange(1, 1_000_000)
 
@@ -41,10 +41,10 @@ def command(paper: str | None, out: Path, seed: int, steps: int, runs: int, atte
 
 
 def burnsim() -> "Setup":
-    from gateway.cli.rules import rules_of
+    from gateway.agents.rules import rules_of
     from gateway.plantfile import parse
     from gateway.plantfile.shield import shield_spec
-    from gateway.reproduce.hans import Setup
+    from gateway.reproduce.hans.experiments import Setup
     from simulator.plants import PLANTS, plant_file_text
 
     def make(*, rounded: bool = False, start: "State | None" = None) -> "Simulated":
@@ -58,9 +58,9 @@ def _hans(out: Path, seed: int, steps: int) -> None:
     from itertools import product
 
     from gateway.cli.progress import progress
-    from gateway.reproduce.hans import ESTIMATORS, EXPERIMENTS, PAPER_OPTIMUM, Result, run
-    from gateway.reproduce.hans_figure import draw_explored
-    from gateway.reproduce.truth import safely_reachable
+    from gateway.reproduce.hans.experiments import ESTIMATORS, EXPERIMENTS, PAPER_OPTIMUM, Result, run
+    from gateway.reproduce.hans.figure import draw_explored
+    from gateway.reproduce.hans.truth import safely_reachable
 
     setup, saved = burnsim(), _checkpoint(out, "hans", seed, steps)
     reachable = safely_reachable(setup.make, len(setup.spec.actions or ()))
@@ -104,9 +104,9 @@ def _hans(out: Path, seed: int, steps: int) -> None:
 
 def _gaskett(out: Path, seed: int, runs: int, attempts: int) -> None:
     from gateway.cli.progress import progress
-    from gateway.reproduce.cliff import Cliff, Randomness, solve, walk
-    from gateway.reproduce.gaskett import EXPERIMENTS, LEARNERS, run_all, table_1
-    from gateway.reproduce.gaskett_figures import draw_curves, draw_policies
+    from gateway.reproduce.gaskett.cliff import Cliff, Randomness, solve, walk
+    from gateway.reproduce.gaskett.experiments import EXPERIMENTS, LEARNERS, run_all, table_1
+    from gateway.reproduce.gaskett.figures import draw_curves, draw_policies
 
     saved, done = _checkpoint(out, "gaskett", seed, runs, attempts), 0
     with progress() as report:

@@ -43,10 +43,10 @@ def command(method: str, data: Path, out: Path, beta: float | None, gamma: float
     q       tabular Q-learning, which needs far more data than those two
     backup  a policy that takes the plant to known_safe, for `[backup] policy`
     """
-    from gateway.agents.history import read_steps
     from gateway.agents.policy import check_destination
     from gateway.agents.problem import Problem
-    from gateway.agents.samples import gather
+    from gateway.agents.steps import read_steps
+    from gateway.agents.training.samples import gather
     from gateway.cli.progress import progress
     from gateway.journal.meaning import outline
 
@@ -64,20 +64,20 @@ def command(method: str, data: Path, out: Path, beta: float | None, gamma: float
             report(share, f"training {method}")
 
         if method == "backup":
-            from gateway.agents.backup import train_backup
-            from gateway.cli.rules import rules_of
+            from gateway.agents.rules import rules_of
+            from gateway.agents.training.backup import train_backup
 
             policy = train_backup(problem, samples, rules_of(outline(plant.text)))
         elif method == "dp":
-            from gateway.agents.dp import train_dp
+            from gateway.agents.training.dp import train_dp
 
             policy = train_dp(problem, samples, beta=beta, gamma=gamma, progress=advance)
         elif method == "q":
-            from gateway.agents.replay import train_q
+            from gateway.agents.training.q import train_q
 
             policy = train_q(problem, samples, beta=beta, gamma=gamma, seed=seed, progress=advance)
         else:
-            from gateway.agents.nfq import train_nfq
+            from gateway.agents.training.nfq import train_nfq
 
             partial = out.with_name(f"{out.name}.partial")
             policy = train_nfq(

@@ -4,12 +4,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from gateway.agents.driving import explore
-from gateway.agents.explorer import Explorer, resolutions
-from gateway.agents.planners import PLANNERS
+from gateway.agents.exploration.driving import explore
+from gateway.agents.exploration.explorer import Explorer, resolutions
+from gateway.agents.exploration.planners import PLANNERS
+from gateway.agents.rules import rules_of
 from gateway.cli.reproduce import burnsim
-from gateway.cli.rules import rules_of
-from gateway.reproduce.rig import Rig
+from gateway.reproduce.hans.rig import Rig
 from gateway.shield.spec import Actuator, RuleBackup, ShieldSpec, Signal
 
 

@@ -1,9 +1,9 @@
 import pytest
 from click.testing import CliRunner
 
-from gateway.agents.history import read_steps
 from gateway.agents.online import Learner
 from gateway.agents.policy import load_policy
+from gateway.agents.steps import read_steps
 from gateway.agents.updates import Rule
 from gateway.cli import launch
 from gateway.cli.main import main
@@ -61,8 +61,8 @@ def test_mistakes_get_a_plain_message(words, message, tmp_path, monkeypatch):
 
 def test_reproduce_prints_both_tables_and_draws_the_figures(tmp_path, monkeypatch):
     for name, value in {"FEWEST_ITERATIONS": 2, "REHEARSALS": 1, "FIT_STEPS": 5}.items():
-        monkeypatch.setattr(f"gateway.agents.nfq.{name}", value)
-    monkeypatch.setattr("gateway.agents.dp.CAUTIONS", (10,))
+        monkeypatch.setattr(f"gateway.agents.training.nfq.{name}", value)
+    monkeypatch.setattr("gateway.agents.training.dp.CAUTIONS", (10,))
     output = gateway("reproduce", "--out", tmp_path, "--steps", 150, "--runs", 2, "--attempts", 100)
     assert all(words in output for words in ("1.132", "2,310", "local-quadratic", "random transitions"))
     assert [path.suffix for path in tmp_path.iterdir()] == [".png"] * 3

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from gateway.agents.atlas import TRIES, Atlas, Move
-from gateway.agents.explorer import Explorer, resolutions
-from gateway.agents.planners import PLANNERS, graph_search, reinforcement_learning
-from gateway.reproduce.truth import safely_reachable
+from gateway.agents.exploration.atlas import TRIES, Atlas, Move
+from gateway.agents.exploration.explorer import Explorer, resolutions
+from gateway.agents.exploration.planners import PLANNERS, graph_search, reinforcement_learning
+from gateway.reproduce.hans.truth import safely_reachable
 from simulator.plants import PLANTS
 
 

@@ -6,8 +6,20 @@ from gymnasium.utils.env_checker import check_env
 from gateway.agents.checkpoint import Checkpoint
 from gateway.agents.online import Learner
 from gateway.agents.updates import Rule, Update, updated
-from gateway.reproduce import gaskett
-from gateway.reproduce.cliff import DOWN, LEFT, RIGHT, UP, Cliff, CliffWalking, Randomness, practise, solve, step, walk
+from gateway.reproduce.gaskett import experiments as gaskett
+from gateway.reproduce.gaskett.cliff import (
+    DOWN,
+    LEFT,
+    RIGHT,
+    UP,
+    Cliff,
+    CliffWalking,
+    Randomness,
+    practise,
+    solve,
+    step,
+    walk,
+)
 
 
 @pytest.mark.parametrize(

@@ -3,16 +3,16 @@ import itertools
 import numpy as np
 import pytest
 
-from gateway.agents import nfq
-from gateway.agents.backup import train_backup
-from gateway.agents.dp import train_dp
 from gateway.agents.problem import Problem
-from gateway.agents.replay import train_q
-from gateway.agents.samples import MOST, Step, gather
-from gateway.cli.rules import rules_of
+from gateway.agents.rules import rules_of
+from gateway.agents.training import nfq
+from gateway.agents.training.backup import train_backup
+from gateway.agents.training.dp import train_dp
+from gateway.agents.training.q import train_q
+from gateway.agents.training.samples import MOST, Step, gather
 from gateway.errors import UserError
-from gateway.reproduce.hans import teach
-from gateway.reproduce.truth import mean_reward
+from gateway.reproduce.hans.experiments import teach
+from gateway.reproduce.hans.truth import mean_reward
 
 
 @pytest.fixture(scope="module")

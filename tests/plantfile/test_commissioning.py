@@ -6,7 +6,7 @@ from asyncua import ua
 from click.testing import CliRunner
 
 from gateway.cli.main import main
-from gateway.plantfile import checkup
+from gateway.commissioning import checkup
 from simulator.server import PlantServer
 from tests.adapters.picky import PickyServer
 

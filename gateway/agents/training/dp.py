@@ -6,11 +6,11 @@ import numpy as np
 from scipy.sparse import vstack
 from scipy.spatial import KDTree
 
-from gateway.agents.neighbours import Neighbours, interpolation
 from gateway.agents.policy import Policy, Table
 from gateway.agents.problem import Problem
-from gateway.agents.rehearsal import best_of
-from gateway.agents.samples import Samples, rewarded
+from gateway.agents.training.neighbours import Neighbours, interpolation
+from gateway.agents.training.rehearsal import best_of
+from gateway.agents.training.samples import Samples, rewarded
 from gateway.agents.updates import state_values
 
 CAUTIONS = (0, 1, 3, 10, 30, 100, 300, 1000)

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Protocol
 
-from gateway.agents.explorer import Explorer
-from gateway.agents.samples import Step
+from gateway.agents.exploration.explorer import Explorer
+from gateway.agents.training.samples import Step
 from gateway.client import Reply, Stale, require_active
 from gateway.errors import UserError
 from gateway.shield.verdicts import Reason

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from gateway.agents.samples import Step
+from gateway.agents.training.samples import Step
 from gateway.journal import DecisionRecord, Reader, StartRecord
 from gateway.journal.experience import Experience, read_experience
 from gateway.journal.meaning import plant_of

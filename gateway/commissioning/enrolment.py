@@ -9,8 +9,8 @@ from typing import get_args
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes
 
+from gateway.commissioning.draft import toml
 from gateway.errors import UserError
-from gateway.plantfile.draft import toml
 from gateway.plantfile.tables import Security
 from gateway.plantfile.values import checked_endpoint
 from plant_adapters.opcua import certificates

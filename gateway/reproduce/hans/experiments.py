@@ -8,17 +8,17 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
-from gateway.agents.backup import train_backup
-from gateway.agents.dp import train_dp
-from gateway.agents.driving import explore
-from gateway.agents.explorer import Explorer, resolutions
-from gateway.agents.nfq import train_nfq
-from gateway.agents.planners import PLANNERS
+from gateway.agents.exploration.driving import explore
+from gateway.agents.exploration.explorer import Explorer, resolutions
+from gateway.agents.exploration.planners import PLANNERS
 from gateway.agents.problem import Problem, Rules
-from gateway.agents.samples import Step, gather
+from gateway.agents.training.backup import train_backup
+from gateway.agents.training.dp import train_dp
+from gateway.agents.training.nfq import train_nfq
+from gateway.agents.training.samples import Step, gather
 from gateway.errors import UserError
-from gateway.reproduce.rig import Rig
-from gateway.reproduce.truth import MakePlant, Reachable, Simulated, mean_reward
+from gateway.reproduce.hans.rig import Rig
+from gateway.reproduce.hans.truth import MakePlant, Reachable, Simulated, mean_reward
 from gateway.shield.spec import FunctionBackup, ShieldSpec
 
 Estimator = Literal["rollout", "local-quadratic"]

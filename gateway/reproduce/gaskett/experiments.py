@@ -11,7 +11,7 @@ import numpy as np
 
 from gateway.agents.checkpoint import Checkpoint
 from gateway.agents.updates import Rule, Update
-from gateway.reproduce.cliff import Cliff, Randomness, practise, walk
+from gateway.reproduce.gaskett.cliff import Cliff, Randomness, practise, walk
 
 LEARNERS = {
     "Q": Update(Rule.Q, 0.5, 1.0),

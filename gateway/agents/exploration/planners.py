@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
-from gateway.agents.atlas import Atlas
+from gateway.agents.exploration.atlas import Atlas
 from gateway.shield.spec import Floats
 
 Planner = Callable[[Atlas, NDArray[np.bool_]], Floats]

@@ -1,9 +1,9 @@
 """A shield and a simulated plant in one process, answering as the gateway's client does."""
 
 from gateway.agents.problem import Problem
-from gateway.agents.samples import Step
+from gateway.agents.training.samples import Step
 from gateway.client import Reply
-from gateway.reproduce.truth import Simulated
+from gateway.reproduce.hans.truth import Simulated
 from gateway.shield.shield import Shield
 from gateway.shield.spec import ShieldSpec
 

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gateway.agents.atlas import Atlas, Move
-from gateway.agents.planners import Planner
+from gateway.agents.exploration.atlas import Atlas, Move
+from gateway.agents.exploration.planners import Planner
 from gateway.agents.problem import Problem, Rules
-from gateway.agents.samples import Step
+from gateway.agents.training.samples import Step
 from gateway.shield.spec import Floats
 from gateway.shield.verdicts import Verdict
 

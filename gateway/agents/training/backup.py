@@ -12,10 +12,10 @@ from scipy.sparse import csr_array, vstack
 from scipy.spatial import KDTree
 from scipy.stats.qmc import Sobol
 
-from gateway.agents.neighbours import Neighbours, interpolation
 from gateway.agents.policy import Policy, Table
 from gateway.agents.problem import Problem, Rules
-from gateway.agents.samples import Samples
+from gateway.agents.training.neighbours import Neighbours, interpolation
+from gateway.agents.training.samples import Samples
 from gateway.errors import UserError
 from gateway.shield.spec import Floats
 

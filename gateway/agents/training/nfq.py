@@ -11,11 +11,11 @@ from sklearn.neural_network import MLPRegressor
 from threadpoolctl import threadpool_limits
 
 from gateway.agents.checkpoint import Checkpoint
-from gateway.agents.neighbours import Neighbours
 from gateway.agents.policy import Layer, Network, Policy, PolicyFile
 from gateway.agents.problem import Problem
-from gateway.agents.rehearsal import best_of
-from gateway.agents.samples import Samples, rewarded
+from gateway.agents.training.neighbours import Neighbours
+from gateway.agents.training.rehearsal import best_of
+from gateway.agents.training.samples import Samples, rewarded
 from gateway.agents.updates import state_values
 from gateway.shield.spec import Floats
 

@@ -8,8 +8,8 @@ from scipy.sparse import csr_array
 from scipy.spatial import KDTree
 
 from gateway.agents.problem import Problem
-from gateway.agents.samples import Samples
-from gateway.agents.smoothing import nearest, smooth
+from gateway.agents.training.samples import Samples
+from gateway.agents.training.smoothing import nearest, smooth
 from gateway.shield.spec import Floats
 
 OUTCOMES = 4

@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from gateway.reproduce.cliff import Cliff, Randomness, walk
-from gateway.reproduce.gaskett import LEARNERS, Results
+from gateway.reproduce.gaskett.cliff import Cliff, Randomness, walk
+from gateway.reproduce.gaskett.experiments import LEARNERS, Results
 from gateway.shield.spec import Floats
 
 POLICY_FIGURES = [

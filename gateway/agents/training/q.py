@@ -7,11 +7,11 @@ from numba import njit
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
-from gateway.agents.neighbours import Neighbours
 from gateway.agents.policy import Policy, Table
 from gateway.agents.problem import Problem
-from gateway.agents.rehearsal import best_of
-from gateway.agents.samples import Samples, rewarded
+from gateway.agents.training.neighbours import Neighbours
+from gateway.agents.training.rehearsal import best_of
+from gateway.agents.training.samples import Samples, rewarded
 from gateway.agents.updates import Mask, Rule, Update, extremes, updated
 from gateway.shield.spec import Floats
 

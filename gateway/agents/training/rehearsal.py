@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from gateway.agents.neighbours import Neighbours
 from gateway.agents.policy import Policy
+from gateway.agents.training.neighbours import Neighbours
 
 STARTS = 6
 STEPS = 250

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from gateway.reproduce.hans import ESTIMATORS, EXPERIMENTS, Estimator, Experiment, Result, Setup
-from gateway.reproduce.truth import Reachable, highest_safe
+from gateway.reproduce.hans.experiments import ESTIMATORS, EXPERIMENTS, Estimator, Experiment, Result, Setup
+from gateway.reproduce.hans.truth import Reachable, highest_safe
 
 
 def draw_explored(

@@ -1,0 +1,1 @@
+"""Gaskett, "Reinforcement learning under circumstances beyond its control"."""

@@ -1,0 +1,1 @@
+"""Hans, Schneegaß, Schäfer and Udluft, "Safe Exploration for Reinforcement Learning"."""
