@@ -10,7 +10,7 @@ import random
 import numpy as np
 
 from benchmarks.papers import PROBLEM, SETUP, explored
-from gateway.agents.exploration.driving import state_of
+from gateway.agents.running import state_of
 from gateway.agents.training.dp import train_dp
 from gateway.agents.training.samples import gather
 from gateway.reproduce.hans.rig import Rig

@@ -12,10 +12,12 @@ from statistics import median
 
 import numpy as np
 
-from gateway.agents.exploration.driving import explore, state_of
+from gateway.agents.exploration.driving import explore
 from gateway.agents.exploration.explorer import Explorer, resolutions
 from gateway.agents.exploration.planners import PLANNERS
 from gateway.agents.problem import Problem
+from gateway.agents.rules import rules_of
+from gateway.agents.running import state_of
 from gateway.agents.training.backup import train_backup
 from gateway.agents.training.dp import train_dp
 from gateway.agents.training.nfq import train_nfq
@@ -28,14 +30,13 @@ from gateway.reproduce.hans.truth import safely_reachable
 from simulator.plants import PLANTS
 
 SETUP = burnsim()
-PROBLEM = Problem.of("burnsim", SETUP.spec)
-RULES = SETUP.rules_of(SETUP.spec)
+PROBLEM = Problem("burnsim", SETUP.spec)
 
 
 def explored(seed, steps=5000, planner="rl", plant="burnsim"):
     """A rig after what `gateway explore --steps STEPS` does."""
     rig = Rig(SETUP.spec, PLANTS[plant](), seed)
-    explorer = Explorer(PROBLEM, PLANNERS[planner], RULES, resolutions(PROBLEM), seed)
+    explorer = Explorer(PROBLEM, PLANNERS[planner], resolutions(PROBLEM), seed)
     for _ in itertools.islice(explore(rig, explorer), steps):
         pass
     return rig
@@ -100,10 +101,11 @@ def quick(seeds):
 
 def backup(seeds):
     starts = [(humming, notch / 20) for notch in range(20) for humming in np.geomspace(0.05, 7.5, 40).tolist()]
-    starts = [start for start in starts if SETUP.make(start=start).truly_safe(RULES.backup(start))]
+    given = rules_of(SETUP.spec).backup
+    starts = [start for start in starts if SETUP.make(start=start).truly_safe(given(start))]
     fatal, astray, longest = 0, 0, 0
     for seed in seeds:
-        policy = train_backup(PROBLEM, gather(PROBLEM, hans.teach(SETUP.make(), PROBLEM, RULES, seed)), RULES)
+        policy = train_backup(PROBLEM, gather(PROBLEM, hans.teach(SETUP.make(), PROBLEM, seed)))
         for start in starts:
             plant, last_away = SETUP.make(start=start), 0
             for step in range(1, 61):

@@ -104,10 +104,10 @@ class Policy:
         weights, biases = self._layers[-1]
         return self._choices[int((values @ weights + biases).argmax())]
 
-    def check(self, signal_names: Iterable[str], actions: Mapping[str, Sequence[float]] | Iterable[str] | None) -> None:
+    def check(self, signal_names: Iterable[str], actions: Mapping[str, Sequence[float]] | None) -> None:
         """Raise UserError unless the policy was made for these signals and actions, in this order.
 
-        `actions` is each action's change of each actuator, or only their names, or None where they are continuous.
+        `actions` is each action's change of each actuator, or None where they are continuous.
         """
         made_for = f"The policy was made for another plant ({self.file.plant!r})"
         if actions is None:
@@ -118,13 +118,12 @@ class Policy:
         ):
             if ours != theirs:
                 raise UserError(f"{made_for}: its {what} are {', '.join(ours)}; this plant's are {', '.join(theirs)}.")
-        if isinstance(actions, Mapping):
-            for name, trained in self.file.actions.items():
-                if len(trained) != len(actions[name]) or not all(map(math.isclose, trained, actions[name])):
-                    raise UserError(
-                        f"{made_for}: there {name!r} changes the setpoints by {list(trained)}, "
-                        f"and here by {list(actions[name])}."
-                    )
+        for name, trained in self.file.actions.items():
+            if len(trained) != len(actions[name]) or not all(map(math.isclose, trained, actions[name])):
+                raise UserError(
+                    f"{made_for}: there {name!r} changes the setpoints by {list(trained)}, "
+                    f"and here by {list(actions[name])}."
+                )
 
     def save(self, path: Path) -> None:
         with replacing(path) as file:

@@ -1,68 +1,31 @@
 """What an agent is told about a plant: its signals and its actions."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple, Self
-
 import numpy as np
 from numpy.typing import NDArray
 
 from gateway.agents.policy import Network, Policy, PolicyFile, Table
 from gateway.errors import UserError
-from gateway.shield.spec import Floats, ShieldSpec, Signal
+from gateway.shield.spec import Floats, ShieldSpec
 
 
-class Rules(NamedTuple):
-    """What the plant file says of a state."""
-
-    at_home: Callable[[Sequence[float]], bool]
-    margins: Callable[[Sequence[float], float], Sequence[float]]
-    """Given a measured reward too: how far the reward is above its threshold, and the state inside each limit."""
-    backup: Callable[[Sequence[float]], int | None]
-    """The backup's action. None where it cannot be known beforehand."""
-
-
-@dataclass(frozen=True)
 class Problem:
-    name: str
-    sensors: tuple[Signal, ...]
-    actuators: tuple[Signal, ...]
-    actions: Mapping[str, tuple[float, ...]]
-    """Each action's change for each actuator."""
-    on_critical: bool
-    """The backup drives in every critical state, whatever is proposed."""
-
-    @classmethod
-    def of(cls, name: str, spec: ShieldSpec) -> Self:
+    def __init__(self, name: str, spec: ShieldSpec) -> None:
         if spec.actions is None:
             raise UserError(
                 f"The plant {name!r} has continuous actions. Give its file an [actions] table to pick from."
             )
-        return cls(name, spec.sensors, spec.actuators, spec.actions, spec.handover == "on_critical")
-
-    @cached_property
-    def names(self) -> list[str]:
-        return [signal.name for signal in self.sensors + self.actuators]
-
-    @cached_property
-    def low(self) -> Floats:
-        return np.array([signal.low for signal in self.sensors + self.actuators], dtype=float)
-
-    @cached_property
-    def span(self) -> Floats:
-        return np.array([signal.high - signal.low for signal in self.sensors + self.actuators], dtype=float)
-
-    @cached_property
-    def changes(self) -> Floats:
-        return np.array(list(self.actions.values()), dtype=float)
-
-    @cached_property
-    def notches(self) -> Floats:
-        """The smallest change that an action makes to each actuator; its whole range if none moves it."""
+        self.name, self.spec = name, spec
+        self.names, self.sensors, self.actuators = list(spec.names), spec.sensors, spec.actuators
+        self.actions = spec.actions
+        """Each action's change for each actuator."""
+        self.changes: Floats = np.array(list(self.actions.values()), dtype=float)
+        self.on_critical = spec.handover == "on_critical"
+        """The backup drives in every critical state, whatever is proposed."""
+        self.low: Floats = np.array([signal.low for signal in spec.signals], dtype=float)
+        self.span: Floats = np.array([signal.high - signal.low for signal in spec.signals], dtype=float)
         sizes = np.where(self.changes == 0, np.inf, np.abs(self.changes)).min(axis=0)
-        notches: Floats = np.minimum(sizes, self.span[len(self.sensors) :])
-        return notches
+        self.notches: Floats = np.minimum(sizes, self.span[len(self.sensors) :])
+        """The smallest change that an action makes to each actuator; its whole range if none moves it."""
 
     def scaled(self, states: Floats) -> Floats:
         return (states - self.low) / self.span
@@ -77,7 +40,7 @@ class Problem:
         return np.clip(scaled[:, first:] + self.changes[actions] / self.span[first:], 0, 1)
 
     def policy(self, method: str, rule: Table | Network, **settings: float) -> Policy:
-        signals = {signal.name: (signal.low, signal.high) for signal in self.sensors + self.actuators}
+        signals = {signal.name: (signal.low, signal.high) for signal in self.spec.signals}
         return Policy(
             PolicyFile(
                 plant=self.name,

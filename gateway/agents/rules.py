@@ -1,13 +1,23 @@
-"""Evaluates a plant file's expressions for the agents, which import nothing of the shield but its types."""
+"""A plant file's expressions, as functions of a state."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from gateway.agents.problem import Rules
 from gateway.shield.language.program import Program
 from gateway.shield.safety_function import at_rest
 from gateway.shield.spec import ShieldSpec
+
+
+class Rules(NamedTuple):
+    """What the plant file says of a state."""
+
+    at_home: Callable[[Sequence[float]], bool]
+    margins: Callable[[Sequence[float], float], Sequence[float]]
+    """Given a measured reward too: how far the reward is above its threshold, and the state inside each limit."""
+    backup: Callable[[Sequence[float]], int | None]
+    """The backup's action. None where it cannot be known beforehand."""
 
 
 def rules_of(spec: ShieldSpec) -> Rules:

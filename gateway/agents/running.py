@@ -1,12 +1,22 @@
-"""Runs an agent that does not learn through a gateway, and counts how it went."""
+"""Runs an agent through a gateway, and counts how it went."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Protocol
 
 from gateway.agents.simple import AGENTS, Choices
-from gateway.client import Client, Proposal, Reply, Stale, require_active
+from gateway.client import Proposal, Reply, Stale, require_active
 
 Proposer = Callable[[Sequence[float]], Proposal]
+
+
+class Gateway(Protocol):
+    """What an agent needs of `gateway.client.Client`."""
+
+    def state(self) -> Reply: ...
+
+    def step(self, step: int, action: Proposal) -> Reply: ...
 
 
 def simple_proposer(name: str, spec: Reply, seed: int) -> Proposer:
@@ -20,16 +30,35 @@ def simple_proposer(name: str, spec: Reply, seed: int) -> Proposer:
     return propose
 
 
-def drive(client: Client, proposer: Proposer) -> Iterator[Reply]:
-    """Each step's reply, until the agent is taken off."""
-    now = client.state()
-    while True:
+def policy_proposer(path: Path, spec: Reply) -> Proposer:
+    from gateway.agents.policy import load_policy  # only a policy pays for pydantic
+
+    policy, changes = load_policy(path), Choices.of_gateway(spec).actions
+    actions = None if changes is None else dict(zip(spec["actions"], changes, strict=True))
+    policy.check([signal["name"] for signal in spec["signals"]], actions)
+    return policy
+
+
+def state_of(reply: Reply) -> list[float]:
+    return list(reply["state"].values())
+
+
+def turns(gateway: Gateway, propose: Callable[[Reply], Proposal | None]) -> Iterator[tuple[Reply, Reply]]:
+    """Each step's state before and reply after, until the agent has no proposal or is taken off."""
+    now = gateway.state()
+    while (proposal := propose(require_active(now))) is not None:
+        before = now
         try:
-            now = client.step(now["step"], proposer(list(require_active(now)["state"].values())))
-        except Stale:
-            now = client.state()
+            now = gateway.step(before["step"], proposal)
+        except Stale:  # the plant's clock ticked while the agent was thinking
+            now = gateway.state()
         else:
-            yield now
+            yield before, now
+
+
+def drive(gateway: Gateway, proposer: Proposer) -> Iterator[Reply]:
+    """Each step's reply, until the agent is taken off."""
+    return (reply for _, reply in turns(gateway, lambda now: proposer(state_of(now))))
 
 
 class Tally:

@@ -1,16 +1,47 @@
-"""The journal, as the explorer and the learners read it."""
+"""Steps of the plant, as the explorer and the learners take them: from a gateway's replies, or from its journal."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-from gateway.agents.training.samples import Step
+from gateway.agents.problem import Problem
+from gateway.agents.running import state_of
+from gateway.client import Reply
 from gateway.journal import DecisionRecord, Reader, StartRecord
 from gateway.journal.experience import Experience, read_experience
-from gateway.journal.meaning import plant_of
+from gateway.journal.meaning import action_between, plant_of
 from gateway.plantfile import PlantFile
+from gateway.shield.spec import Action
 
 JUDGED_RECORDS = 400_000
 """Verdicts are read from this many of the latest records. Older ones came from a shield that knew less."""
+
+
+class Step(NamedTuple):
+    state: Sequence[float]
+    verdicts: Sequence[str]
+    """Empty where the state was not judged."""
+    executed: int
+    """-1 where a backup or the plant's own controls moved the setpoints as no action does."""
+    by_agent: bool
+    reward: float | None
+    fatal: bool
+    next_state: Sequence[float]
+
+
+def verdicts_of(reply: Reply) -> list[str]:
+    return [each["verdict"] for each in reply["verdicts"].values()]
+
+
+def step_between(problem: Problem, before: Reply, reply: Reply) -> Step:
+    state, next_state, named = state_of(before), state_of(reply), reply["executed"]
+    move: Action | None
+    if isinstance(named, str):
+        move = list(problem.actions).index(named)
+    else:  # a backup that does not pick from the actions may still move as one does
+        move = action_between(problem.spec, state, next_state)
+    executed, by_agent = move if isinstance(move, int) else -1, reply["controller"] == "agent"
+    return Step(state, verdicts_of(before), executed, by_agent, reply["reward"], reply["fatal"], next_state)
 
 
 def read_steps(data: Path) -> tuple[PlantFile, Iterator[Step]]:

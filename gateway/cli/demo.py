@@ -5,16 +5,24 @@ import itertools
 import signal
 import sys
 import tempfile
+import time
 from pathlib import Path
 from urllib.parse import quote
 
 import click
 
+from gateway.agents.running import Proposer, Tally, drive, simple_proposer, state_of
+from gateway.agents.simple import Choices, reckless_agent
+from gateway.cli import launch
+from gateway.cli.watching import watch
+from gateway.client import Client, Stale, Unavailable
 from gateway.errors import UserError
+from simulator.plants import PLANTS, plant_file_text
 
 PLANT = "burnsim"
 PLANT_FILE = "demo.toml"
 SEED = 0
+SLOW_STEP_SECONDS = 0.1
 
 
 @click.command()
@@ -23,12 +31,6 @@ SEED = 0
 @click.option("--watch", "slowly", is_flag=True, help="Go slowly and stay open until Ctrl-C, to watch the console.")
 def command(data: Path | None, steps: int, slowly: bool) -> None:
     """Let a reckless agent loose on a simulated gas turbine, through a gateway that starts with no knowledge of it."""
-    from gateway.agents.running import Tally, drive, simple_proposer
-    from gateway.cli import launch
-    from gateway.cli.watching import watch, watch_slowly
-    from gateway.client import Client
-    from simulator.plants import plant_file_text
-
     if data is not None and (data / "journal.sqlite").exists() and not (data / PLANT_FILE).exists():
         raise UserError(f"{data} holds a journal that is not a demo's. Choose another folder.")
     for number in (signal.SIGTERM, signal.SIGHUP):
@@ -46,17 +48,35 @@ def command(data: Path | None, steps: int, slowly: bool) -> None:
             token = (folder / "operator.token").read_text(encoding="utf-8-sig").strip()
             click.echo(f"The operator console is at {client.url}/#token={quote(token)}")
             click.echo("Ctrl-C ends the demo.\n" if slowly else "`gateway demo --watch` keeps it open.\n")
-            proposer = simple_proposer("reckless", client.spec(), SEED)
+            spec = client.spec()
+            proposer = simple_proposer("reckless", spec, SEED)
             if slowly:
-                watch_slowly(client, proposer, tally)
-                steps = tally.steps
+                _drive_slowly(client, proposer, tally)
             else:
                 watch(drive(client, proposer), steps, tally)
         fatal = plant.finish()[1]
 
-    if not steps:
-        return
-    wrecks, first_wreck, reward = _unshielded(steps)
+    if tally.steps:
+        _compare(tally, fatal, Choices.of_gateway(spec))
+    if data:
+        click.echo(f"\nThe journal is kept. Try `gateway audit --data {data}`.")
+    if fatal:
+        raise SystemExit(1)
+
+
+def _drive_slowly(client: Client, proposer: Proposer, tally: Tally) -> None:
+    """Until Ctrl-C. It goes on proposing while the agent is off, since nothing else moves a lockstep plant."""
+    with contextlib.suppress(KeyboardInterrupt):
+        while True:
+            with contextlib.suppress(Stale, Unavailable):
+                now = client.state()
+                tally.add(client.step(now["step"], proposer(state_of(now))))
+            time.sleep(SLOW_STEP_SECONDS)
+
+
+def _compare(tally: Tally, fatal: int, choices: Choices) -> None:
+    steps = tally.steps
+    wrecks, first_wreck, reward = _unshielded(choices, steps)
     rows = [
         (f"The same agent, {steps} steps", "with the shield", "with no shield"),
         ("Fatal transitions, by the simulator's count", fatal, wrecks),
@@ -69,21 +89,11 @@ def command(data: Path | None, steps: int, slowly: bool) -> None:
     click.echo("\nWith no shield, each wrecked turbine was replaced free of charge.")
     click.echo("The shield keeps a bad agent from doing harm. It does not make it a good one.\n\nVetoes:")
     click.echo("\n".join(tally.veto_lines()) or "none")
-    if data:
-        click.echo(f"\nThe journal is kept. Try `gateway audit --data {data}`.")
-    if fatal:
-        raise SystemExit(1)
 
 
-def _unshielded(steps: int) -> tuple[int, int | None, float]:
+def _unshielded(choices: Choices, steps: int) -> tuple[int, int | None, float]:
     """The fatal transitions, the step of the first, and the mean reward."""
-    from gateway.agents.simple import Choices, reckless_agent
-    from gateway.plantfile import parse
-    from gateway.plantfile.shield import shield_spec
-    from simulator.plants import PLANTS, plant_file_text
-
     env, first, total = PLANTS[PLANT](), None, 0.0
-    choices = Choices.of_shield(shield_spec(parse(plant_file_text(PLANT))))
     for action in itertools.islice(reckless_agent(choices, SEED), steps):
         _, reward, fatal, _, _ = env.step(action)
         total += reward

@@ -1,16 +1,16 @@
-"""`gateway explore`"""
+"""`gateway explore`."""
 
 import itertools
-from dataclasses import replace
 from pathlib import Path
 
 import click
 
-PLACE_FILE = "explore.json"
+from gateway.errors import UserError
+
 SAVE_INTERVAL = 200
 
 
-@click.command("explore")
+@click.command()
 @click.option("--data", required=True, type=click.Path(path_type=Path), help="The gateway's data folder.")
 @click.option("--url", help="The gateway's address, if not the one in the data folder.")
 @click.option(
@@ -32,47 +32,26 @@ def command(data: Path, url: str | None, planner: str, steps: int | None, seed: 
     with Client.from_options(data, url) as client:
         client.active_state()
 
-        from gateway.agents.checkpoint import Checkpoint
         from gateway.agents.exploration.driving import explore
-        from gateway.agents.exploration.explorer import Explorer, Place, resolutions
         from gateway.agents.exploration.planners import PLANNERS
-        from gateway.agents.problem import Problem
-        from gateway.agents.rules import rules_of
-        from gateway.agents.steps import read_steps
+        from gateway.agents.exploration.resuming import resume
         from gateway.cli.progress import progress
-        from gateway.errors import UserError
-        from gateway.journal.meaning import outline
-        from gateway.shield.spec import RuleBackup
 
-        plant, history = read_steps(data)
-        spec = outline(plant.text)
-        problem = Problem.of(plant.name, spec)
+        explorer, save_place = resume(data, PLANNERS[planner], seed)
         served = client.spec()
         signals, actions = [each["name"] for each in served["signals"]], list(served["actions"] or ())
-        if (signals, actions) != (problem.names, list(problem.actions)):
+        if (signals, actions) != (explorer.problem.names, list(explorer.problem.actions)):
             raise UserError(f"The gateway at {client.url} serves another plant than the journal in {data} describes.")
-        rules = rules_of(replace(spec, backup=RuleBackup(plant.backup.rule)) if plant.backup.rule else spec)
-        explorer = Explorer(problem, PLANNERS[planner], rules, resolutions(problem), seed)
-        saved = Checkpoint(data / PLACE_FILE, plant.text.encode())
-        explorer.resume(history, Place(*saved.get("place")) if saved.get("place") else None)
-
-        def standing() -> str:
-            atlas = explorer.atlas
-            return (
-                f"stage {explorer.stage + 1} of {explorer.stages}, level {explorer.level}, "
-                f"{atlas.explored:,} actions tried in {len(atlas):,} cells"
-            )
-
         taken = fatal = 0
         try:
             with progress() as report:
                 for taken, reply in enumerate(itertools.islice(explore(client, explorer), steps), 1):
                     fatal += reply["fatal"]
-                    report(steps and taken / steps, f"{taken:,} steps: {standing()}")
+                    report(steps and taken / steps, f"{taken:,} steps: {explorer.standing()}")
                     if taken % SAVE_INTERVAL == 0:
-                        saved.put("place", explorer.place)
+                        save_place()
         finally:
-            saved.put("place", explorer.place)
-            click.echo(f"Explored for {taken:,} steps, {fatal} of them fatal: {standing()}.")
+            save_place()
+            click.echo(f"Explored for {taken:,} steps, {fatal} of them fatal: {explorer.standing()}.")
     left = "Run it again to go on" if taken == steps else "No safe action is left to try"
     click.echo(f"{left}. `gateway train dp --data {data} --out policy.json` learns from the journal.")

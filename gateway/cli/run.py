@@ -15,7 +15,7 @@ from gateway.errors import UserError
 @click.option("--seed", type=int, default=0, show_default=True, help="For random and reckless.")
 def command(agent: str, data: Path | None, url: str | None, steps: int, seed: int) -> None:
     """Drive through the running gateway. AGENT is a policy file, `random` or `reckless`."""
-    from gateway.agents.running import Tally, drive, simple_proposer
+    from gateway.agents.running import Tally, drive, policy_proposer, simple_proposer
     from gateway.agents.simple import AGENTS
     from gateway.cli.watching import watch
     from gateway.client import Client
@@ -25,16 +25,7 @@ def command(agent: str, data: Path | None, url: str | None, steps: int, seed: in
     tally = Tally()
     with Client.from_options(data, url) as client:
         spec = client.spec()
-        if agent in AGENTS:
-            proposer = simple_proposer(agent, spec, seed)
-        else:
-            from gateway.agents.policy import load_policy
-            from gateway.agents.simple import Choices
-
-            proposer = policy = load_policy(agent)
-            changes = Choices.of_gateway(spec).actions
-            actions = None if changes is None else dict(zip(spec["actions"], changes, strict=True))
-            policy.check([signal["name"] for signal in spec["signals"]], actions)
+        proposer = simple_proposer(agent, spec, seed) if agent in AGENTS else policy_proposer(Path(agent), spec)
         try:
             watch(drive(client, proposer), steps, tally)
         finally:

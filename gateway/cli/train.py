@@ -1,4 +1,4 @@
-"""`gateway train`"""
+"""`gateway train`."""
 
 import math
 from pathlib import Path
@@ -17,7 +17,7 @@ def _a_number(ctx: click.Context, param: click.Parameter, value: float | None) -
     return value
 
 
-@click.command("train")
+@click.command()
 @click.argument("method", type=click.Choice(["dp", "nfq", "q", "backup"]))
 @click.option("--data", required=True, type=click.Path(path_type=Path), help="The gateway's data folder.")
 @click.option("--out", required=True, type=click.Path(dir_okay=False, path_type=Path), help="The policy file to write.")
@@ -57,17 +57,16 @@ def command(method: str, data: Path, out: Path, beta: float | None, gamma: float
     with progress() as report:
         report(None, "reading the journal")
         plant, steps = read_steps(data)
-        problem = Problem.of(plant.name, outline(plant.text))
+        problem = Problem(plant.name, outline(plant.text))
         samples = gather(problem, steps)
 
         def advance(share: float) -> None:
             report(share, f"training {method}")
 
         if method == "backup":
-            from gateway.agents.rules import rules_of
             from gateway.agents.training.backup import train_backup
 
-            policy = train_backup(problem, samples, rules_of(outline(plant.text)))
+            policy = train_backup(problem, samples)
         elif method == "dp":
             from gateway.agents.training.dp import train_dp
 

@@ -7,7 +7,6 @@ import pytest
 from gateway.agents.exploration.driving import explore
 from gateway.agents.exploration.explorer import Explorer, resolutions
 from gateway.agents.exploration.planners import PLANNERS
-from gateway.agents.rules import rules_of
 from gateway.cli.reproduce import burnsim
 from gateway.reproduce.hans.rig import Rig
 from gateway.shield.spec import Actuator, RuleBackup, ShieldSpec, Signal
@@ -34,13 +33,16 @@ class Tank:
         self.state = self.start
         return np.array(self.state), {}
 
-    def step(self, action):
-        level, valve = self.state
-        valve = min(max(valve + (0, 10, -10)[action], 0), 100)
+    def drive(self, setpoints):
+        (level, _), (valve,) = self.state, setpoints
         level += 1 - valve / 100 * (level - 90) / 15
         self.state = level, valve
         self.fatal += level > 185
-        return np.array(self.state), 1 - ((level - 165) / 30) ** 2, level > 185, False, {}
+        return self.state, 1 - ((level - 165) / 30) ** 2, level > 185
+
+    def step(self, action):
+        state, reward, fatal = self.drive([min(max(self.state[1] + (0, 10, -10)[action], 0), 100)])
+        return np.array(state), reward, fatal, False, {}
 
 
 @pytest.fixture(scope="session")
@@ -57,10 +59,10 @@ def setup():
 def exploring(setup):
     """exploring(steps, ...) -> the rig and its explorer after that many steps, by default on BurnSim."""
 
-    def run(steps, planner="rl", plant=None, spec=setup.spec, stages=slice(None), rules=None, **changes):
+    def run(steps, planner="rl", plant=None, spec=setup.spec, stages=slice(None), **changes):
         spec = replace(spec, **changes)
         rig = Rig(spec, plant or setup.make())
-        explorer = Explorer(rig.problem, PLANNERS[planner], rules or rules_of(spec), resolutions(rig.problem)[stages])
+        explorer = Explorer(rig.problem, PLANNERS[planner], resolutions(rig.problem)[stages])
         for _ in itertools.islice(explore(rig, explorer), steps):
             pass
         return rig, explorer

@@ -5,6 +5,7 @@ from gateway.agents.exploration.atlas import TRIES, Atlas, Move
 from gateway.agents.exploration.explorer import Explorer, resolutions
 from gateway.agents.exploration.planners import PLANNERS, graph_search, reinforcement_learning
 from gateway.reproduce.hans.truth import safely_reachable
+from gateway.shield.spec import LoopBackup
 from simulator.plants import PLANTS
 
 
@@ -64,26 +65,28 @@ def test_exploration_spreads_gradually(turbine_explored):
     assert turbine_explored.plant.fatal == 0
 
 
-def test_it_explores_behind_a_backup_that_it_cannot_imitate(exploring, setup):
-    rig, _ = exploring(3000, rules=setup.rules_of(setup.spec)._replace(backup=lambda state: None))
+@pytest.mark.parametrize("change", ["0.05 if fuel <= 0.4 else -0.05", "0.4 - fuel", "0.13*(0.4 - fuel) - 0.02*humming"])
+def test_it_explores_behind_a_backup_that_does_not_pick_from_the_actions(exploring, change):
+    rig, _ = exploring(2000, backup=LoopBackup({"fuel": change}))
     assert rig.plant.fatal == 0
-    assert max(step.state[1] for step in rig.steps) >= 0.8
+    assert rig.handovers > 0
+    assert max(step.state[1] for step in rig.steps) >= 0.7
 
 
 def test_it_explores_a_slow_plant_without_breaking_its_limit(tank_explored):
     assert 170 < max(step.state[0] for step in tank_explored.steps) <= 185
 
 
-def test_a_resumed_explorer_has_the_same_map_and_place(exploring, setup):
+def test_a_resumed_explorer_has_the_same_map_and_place(exploring):
     rig, first = exploring(600)
-    second = Explorer(rig.problem, PLANNERS["rl"], setup.rules_of(setup.spec), resolutions(rig.problem))
+    second = Explorer(rig.problem, PLANNERS["rl"], resolutions(rig.problem))
     second.resume(rig.steps, first.place)
     assert (second.place, second.atlas.explored) == (first.place, first.atlas.explored)
     assert first.level > 2
 
 
-def test_it_starts_from_level_0_when_the_journal_has_lost_what_it_knew(exploring, setup):
+def test_it_starts_from_level_0_when_the_journal_has_lost_what_it_knew(exploring):
     rig, first = exploring(600)
-    second = Explorer(rig.problem, PLANNERS["rl"], setup.rules_of(setup.spec), resolutions(rig.problem))
+    second = Explorer(rig.problem, PLANNERS["rl"], resolutions(rig.problem))
     second.resume(rig.steps[-20:], first.place)
     assert second.level == 0

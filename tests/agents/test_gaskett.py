@@ -7,6 +7,7 @@ from gateway.agents.checkpoint import Checkpoint
 from gateway.agents.online import Learner
 from gateway.agents.updates import Rule, Update, updated
 from gateway.reproduce.gaskett import experiments as gaskett
+from gateway.reproduce.gaskett.claims import table_1
 from gateway.reproduce.gaskett.cliff import (
     DOWN,
     LEFT,
@@ -91,7 +92,7 @@ def test_the_claims_on_random_actions_come_out_as_documented_and_an_interrupted_
     with pytest.raises(KeyboardInterrupt):
         run(interrupt)
     counts = []
-    claims = gaskett.table_1(run(counts.append))
+    claims = table_1(run(counts.append))
     assert counts[:3] == [6, 6, 1]
     assert [claim.holds for claim in claims[:6]] == [True, True, False, True, False, True]
 

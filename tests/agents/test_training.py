@@ -5,11 +5,12 @@ import pytest
 
 from gateway.agents.problem import Problem
 from gateway.agents.rules import rules_of
+from gateway.agents.steps import Step
 from gateway.agents.training import nfq
 from gateway.agents.training.backup import train_backup
 from gateway.agents.training.dp import train_dp
 from gateway.agents.training.q import train_q
-from gateway.agents.training.samples import MOST, Step, gather
+from gateway.agents.training.samples import MOST, gather
 from gateway.errors import UserError
 from gateway.reproduce.hans.experiments import teach
 from gateway.reproduce.hans.truth import mean_reward
@@ -65,8 +66,8 @@ def test_dp_holds_a_tank_at_its_best_level(tank_explored, tank):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_backup_from_324_transitions_gets_home_from_where_the_teacher_never_was(setup, seed):
-    problem, rules = Problem.of("burnsim", setup.spec), rules_of(setup.spec)
-    policy = train_backup(problem, gather(problem, teach(setup.make(), problem, rules, seed)), rules)
+    problem = Problem("burnsim", setup.spec)
+    policy = train_backup(problem, gather(problem, teach(setup.make(), problem, seed)))
     # Holding fuel 0.5 does no harm and pays well, so eq. 1 alone would stay there with any humming.
     for start in [(0.3, 0.5), (7.4, 0.5), (7.5, 0.1), (6.4, 0.6), (4.0, 0.7), (1.9, 0.8), (0.7, 0.9), (0.4, 0.95)]:
         plant = setup.make(start=start)
@@ -77,7 +78,7 @@ def test_a_backup_from_324_transitions_gets_home_from_where_the_teacher_never_wa
 
 def test_a_backup_learned_from_any_journal_drains_a_tank_within_its_limit(tank_explored, tank):
     problem, rules = tank_explored.problem, rules_of(tank.SPEC)
-    policy = train_backup(problem, gather(problem, tank_explored.steps), rules)
+    policy = train_backup(problem, gather(problem, tank_explored.steps))
     for start in itertools.product((105, 140, 180), (0, 30, 100)):
         plant = tank(start)
         home = [rules.at_home(plant.step(policy(plant.state))[0]) for _ in range(100)]
@@ -112,4 +113,4 @@ def test_no_backup_is_learned_from_a_journal_that_never_comes_home(turbine_explo
     problem, rules = turbine_explored.problem, rules_of(setup.spec)
     away = [step for step in turbine_explored.steps if not rules.at_home(step.next_state)]
     with pytest.raises(UserError, match="coming back into known_safe"):
-        train_backup(problem, gather(problem, away), rules)
+        train_backup(problem, gather(problem, away))

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from gateway.agents.exploration.atlas import Atlas, Move
 from gateway.agents.exploration.planners import Planner
-from gateway.agents.problem import Problem, Rules
-from gateway.agents.training.samples import Step
+from gateway.agents.problem import Problem
+from gateway.agents.rules import rules_of
+from gateway.agents.steps import Step
 from gateway.shield.spec import Floats
 from gateway.shield.verdicts import Verdict
 
@@ -67,11 +68,9 @@ class _Search:
 class Explorer:
     """Call `propose` and `observe` in turn. To go on from earlier work, `resume` first."""
 
-    def __init__(
-        self, problem: Problem, planner: Planner, rules: Rules, stages: Iterable[Floats], seed: int = 0
-    ) -> None:
+    def __init__(self, problem: Problem, planner: Planner, stages: Iterable[Floats], seed: int = 0) -> None:
         self.problem = problem
-        self._planner, self._backup = planner, rules.backup
+        self._planner, self._rules = planner, rules_of(problem.spec)
         self._stages = list(stages)
         self._rng = random.Random(seed)
         self._moves: deque[Move] = deque(maxlen=MEMORY)
@@ -83,6 +82,12 @@ class Explorer:
     @property
     def place(self) -> Place:
         return Place(self.stage, self.level, self._observed)
+
+    def standing(self) -> str:
+        return (
+            f"stage {self.stage + 1} of {self.stages}, level {self.level}, "
+            f"{self.atlas.explored:,} actions tried in {len(self.atlas):,} cells"
+        )
 
     def resume(self, steps: Iterable[Step], place: Place | None = None) -> None:
         """The journal's steps give the map. `place` saves going through the finished stages and levels again.
@@ -100,7 +105,7 @@ class Explorer:
 
     def propose(self, state: Sequence[float], verdicts: Sequence[str]) -> int | None:
         """The next action, or None once no safe action is left to try in any cell that can be reached."""
-        backup = self._backup(state)
+        backup = self._rules.backup(state)
         permitted = self._permitted(verdicts, backup)
         if not any(permitted) and self._search.steps <= self._search.patience:
             self._search.steps += 1
@@ -125,8 +130,10 @@ class Explorer:
                 return None
 
     def observe(self, step: Step) -> None:
+        if step.executed < 0:
+            return
         self._observed += 1
-        backup = self._backup(step.state) if step.by_agent else step.executed
+        backup = self._rules.backup(step.state) if step.by_agent else step.executed
         permitted = self._permitted(step.verdicts, backup)
         move = Move(step.state, permitted, step.executed, step.executed == backup, step.next_state)
         if self.stage + 1 < self.stages:

@@ -13,7 +13,8 @@ from scipy.spatial import KDTree
 from scipy.stats.qmc import Sobol
 
 from gateway.agents.policy import Policy, Table
-from gateway.agents.problem import Problem, Rules
+from gateway.agents.problem import Problem
+from gateway.agents.rules import rules_of
 from gateway.agents.training.neighbours import Neighbours, interpolation
 from gateway.agents.training.samples import Samples
 from gateway.errors import UserError
@@ -35,7 +36,9 @@ SETTLE = 0.5
 """Steps that it costs to be one range from the middle of home, so that the backup does not rest on its edge."""
 
 
-def train_backup(problem: Problem, samples: Samples, rules: Rules) -> Policy:
+def train_backup(problem: Problem, samples: Samples) -> Policy:
+    rules = rules_of(problem.spec)
+
     def at_home(states: Floats) -> NDArray[np.bool_]:
         return np.array([rules.at_home(state) for state in problem.unscaled(states).tolist()], dtype=bool)
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
 from gateway.agents.problem import Problem
+from gateway.agents.steps import Step
 from gateway.errors import UserError
 from gateway.shield.spec import Floats
 from gateway.shield.verdicts import Verdict
@@ -20,18 +21,6 @@ MOST = 10_000
 BATCH = 200_000
 CLOSE_BY = 0.01
 """Ranges."""
-
-
-class Step(NamedTuple):
-    state: Sequence[float]
-    verdicts: Sequence[str]
-    """Empty where the state was not judged."""
-    executed: int
-    """-1 where the plant's own controls moved the setpoints as no action does."""
-    by_agent: bool
-    reward: float | None
-    fatal: bool
-    next_state: Sequence[float]
 
 
 class Samples(NamedTuple):

@@ -11,11 +11,13 @@ from typing import Literal, NamedTuple
 from gateway.agents.exploration.driving import explore
 from gateway.agents.exploration.explorer import Explorer, resolutions
 from gateway.agents.exploration.planners import PLANNERS
-from gateway.agents.problem import Problem, Rules
+from gateway.agents.problem import Problem
+from gateway.agents.rules import rules_of
+from gateway.agents.steps import Step
 from gateway.agents.training.backup import train_backup
 from gateway.agents.training.dp import train_dp
 from gateway.agents.training.nfq import train_nfq
-from gateway.agents.training.samples import Step, gather
+from gateway.agents.training.samples import gather
 from gateway.errors import UserError
 from gateway.reproduce.hans.rig import Rig
 from gateway.reproduce.hans.truth import MakePlant, Reachable, Simulated, mean_reward
@@ -30,7 +32,6 @@ MOST_STEPS = 100_000
 class Setup(NamedTuple):
     spec: ShieldSpec
     make: MakePlant
-    rules_of: Callable[[ShieldSpec], Rules]
 
 
 class Experiment(NamedTuple):
@@ -75,19 +76,15 @@ def run(
 ) -> Result:
     # The paper's agent chooses among the safe actions in a critical state too.
     spec = replace(setup.spec, estimator=estimator, handover="on_veto")
-    problem = Problem.of("simulated", spec)
-    lessons = teach(setup.make(), problem, setup.rules_of(spec), seed) if experiment.learned_backup else []
-    if lessons:
-        spec = replace(
-            spec, backup=FunctionBackup(train_backup(problem, gather(problem, lessons), setup.rules_of(spec)))
-        )
+    problem = Problem("simulated", spec)
+    if experiment.learned_backup:
+        backup = train_backup(problem, gather(problem, teach(setup.make(), problem, seed)))
+        spec = replace(spec, backup=FunctionBackup(backup))
 
     rig = Rig(spec, setup.make(rounded=experiment.rounded), seed)
     finest = resolutions(problem)[-1:]  # 1/400 of the range, which is the paper's 1/50
-    explorer = Explorer(problem, PLANNERS[experiment.planner], setup.rules_of(spec), finest, seed)
-    with contextlib.suppress(
-        UserError
-    ):  # a lock-out ends the exploration, and its cause is in the count of fatal steps
+    explorer = Explorer(rig.problem, PLANNERS[experiment.planner], finest, seed)
+    with contextlib.suppress(UserError):  # a lock-out ends the exploration; the count of fatal steps shows why
         for reply in itertools.islice(explore(rig, explorer), most_steps):
             report(f"exploring level {explorer.level}, step {reply['step']:,}")
 
@@ -112,11 +109,12 @@ def run(
     )
 
 
-def teach(plant: Simulated, problem: Problem, rules: Rules, seed: int) -> list[Step]:
+def teach(plant: Simulated, problem: Problem, seed: int) -> list[Step]:
     """The paper does not describe its teacher. Ours knows the plant, and makes excursions from known_safe.
 
     It repeats a random action for up to 8 steps, while that is safe, and then follows the given backup home.
     """
+    rules = rules_of(problem.spec)
     rng, state = random.Random(seed), plant.reset(seed=seed)[0].tolist()
     steps: list[Step] = []
     action, repeats = 0, 0

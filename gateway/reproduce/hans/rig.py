@@ -1,8 +1,9 @@
 """A shield and a simulated plant in one process, answering as the gateway's client does."""
 
 from gateway.agents.problem import Problem
-from gateway.agents.training.samples import Step
-from gateway.client import Reply
+from gateway.agents.steps import Step, step_between
+from gateway.client import Proposal, Reply
+from gateway.journal.meaning import action_label
 from gateway.reproduce.hans.truth import Simulated
 from gateway.shield.shield import Shield
 from gateway.shield.spec import ShieldSpec
@@ -12,7 +13,7 @@ class Rig:
     """Runs in lockstep. `steps` stands in for the journal."""
 
     def __init__(self, spec: ShieldSpec, plant: Simulated, seed: int = 0) -> None:
-        self.problem = Problem.of("simulated", spec)
+        self.problem = Problem("simulated", spec)
         self.shield, self.plant = Shield(spec), plant
         self.steps: list[Step] = []
         self.handovers = 0
@@ -29,24 +30,24 @@ class Rig:
             "locked_out": self.shield.lockout,
         }
 
-    def step(self, step: int, action: int) -> Reply:
-        verdicts = [judgement.verdict for judgement in self.shield.assess().judgements]
-        decision = self.shield.decide(action)
-        executed, before = decision.executed, self._state
-        if not isinstance(executed, int):
-            raise TypeError(f"the backup gave {executed!r}, and a rig takes only named actions")
-        observation, reward, *_ = self.plant.step(executed)
-        self._state = observation.tolist()
-        outcome = self.shield.observe(self._state, float(reward))
+    def step(self, step: int, action: Proposal) -> Reply:
+        names, before = list(self.problem.actions), self.state()
+        decision = self.shield.decide(action if isinstance(action, int) else names.index(str(action)))
+        if decision.command is None:
+            raise TypeError("a rig cannot hand over to the plant's own controller")
+        state, reward, _ = self.plant.drive(decision.command)
+        self._state = list(state)
+        outcome = self.shield.observe(self._state, reward)
         self.shield.refit()
         self.handovers += decision.handover
-        by_agent = decision.controller == "agent"
-        self.steps.append(Step(before, verdicts, executed, by_agent, float(reward), outcome.fatal, self._state))
-        return self.state() | {
-            "executed": list(self.problem.actions)[executed],
+        reply = self.state() | {
+            "step": before["step"] + 1,
+            "executed": action_label(self.problem.spec, decision.executed),
             "controller": decision.controller,
             "reason": decision.reason,
-            "reward": float(reward),
+            "reward": reward,
             "fatal": outcome.fatal,
             "gap": False,
         }
+        self.steps.append(step_between(self.problem, before, reply))
+        return reply

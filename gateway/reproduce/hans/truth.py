@@ -18,6 +18,8 @@ class Simulated(Protocol):
 
     def step(self, action: int) -> tuple[Floats, float, bool, bool, Any]: ...
 
+    def drive(self, setpoints: Sequence[float]) -> tuple[State, float, bool]: ...
+
     def truly_safe(self, action: int) -> bool:
         """Whether the action, followed by the plant's given backup, does no harm."""
 
