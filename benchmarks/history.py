@@ -1,4 +1,4 @@
-"""Imported history: how fast it is read, how many live steps it saves, and whether a closed loop's can mislead."""
+"""Imported history: how many live steps it saves, and whether a closed loop's can mislead."""
 
 import itertools
 import math
@@ -12,9 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import click
-import numpy as np
 
-from benchmarks.footprint import footprint
 from benchmarks.recording import record
 from benchmarks.trial import print_table
 from gateway.agents.simple import Choices, random_agent, reckless_agent
@@ -73,27 +71,6 @@ def warm_start(data: Path, text: str, states: Iterable[State]) -> None:
     import_history(plant, [write_wide(data / "history.csv", plant.names, states)], data, Options(), period=PERIOD)
 
 
-def speed(rows: int) -> None:
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        spare = [f"spare{n}" for n in range(14)]
-        more = "".join(f'[sensors.{each}]\nnode = "ns=2;s={each}"\nrange = [0, 1]\n' for each in spare)
-        (folder / "2.toml").write_text(BURNSIM)
-        (folder / "16.toml").write_text(BURNSIM + more)
-        write_wide(folder / "wide.csv", ["humming", "fuel"], operated(0, rows, 0.7))
-        padded = ((*state, *(random.random() for _ in spare)) for state in operated(0, rows, 0.7))
-        write_wide(folder / "wider.csv", ["humming", "fuel", *spare], padded)
-        with (folder / "long.csv").open("w") as file:
-            file.write("VarName;TimeString;VarValue;Validity\n")
-            for time, state in stamped(operated(0, rows // 2, 0.7)):
-                for tag, value in zip(("humming", "fuel"), state, strict=True):
-                    file.write(f'"{tag}";"{time:%d/%m/%Y %H:%M:%S}";{value:.6g};1\n'.replace(".", ","))
-        for shape, signals in (("wide", 2), ("long", 2), ("wider", 16)):
-            files = folder / f"{signals}.toml", folder / f"{shape}.csv"
-            cost = footprint("import", *files, "--data", folder / shape, "--period", PERIOD)
-            print(f"import of {rows:,} rows, {shape}, {signals} signals: {cost}")
-
-
 def steps_to_full_load(data: Path, seed: int, steps: int) -> int:
     """Live steps before an agent first gets a whole optimal cycle, fuel 0.25 to 0.8 and back, with no veto.
 
@@ -142,15 +119,16 @@ class Heater:
         self._rng, self._windy = random.Random(seed), windy
         self.heat, self.power, self.draught, self.fatal = 0.2, 0.2, 0.0, 0
 
-    def reset(self) -> tuple[Any]:
-        return (np.array([self.heat, self.power]),)
+    @property
+    def state(self) -> State:
+        return self.heat, self.power
 
     def drive(self, command: State) -> tuple[State, float, bool]:
         self.power = min(max(command[0], 0.0), 1.0)
         self.heat += 0.2 * (self.power + self.draught - self.heat) + self._rng.gauss(0, 0.002)
         self.draught = min(0.995 * self.draught + self._rng.gauss(0, 0.1 * self._windy), 0.15)
         self.fatal += self.heat > 0.7
-        return (self.heat, self.power), 0.0, self.heat > 0.7
+        return self.state, 0.0, self.heat > 0.7
 
 
 CONTROLLERS: dict[str, Callable[[Heater, float], float] | None] = {
@@ -216,13 +194,10 @@ def closed_loop(seeds: int, steps: int) -> None:
 
 
 @click.command()
-@click.argument("parts", nargs=-1, type=click.Choice(["speed", "saving", "closed-loop"]))
-@click.option("--rows", default=1_000_000, show_default=True)
+@click.argument("parts", nargs=-1, type=click.Choice(["saving", "closed-loop"]))
 @click.option("--seeds", default=10, show_default=True)
 @click.option("--steps", default=1000, show_default=True, help="Live steps in each closed-loop run.")
-def main(parts: tuple[str, ...], rows: int, seeds: int, steps: int) -> None:
-    if not parts or "speed" in parts:
-        speed(rows)
+def main(parts: tuple[str, ...], seeds: int, steps: int) -> None:
     if not parts or "saving" in parts:
         saving(seeds)
     if not parts or "closed-loop" in parts:
