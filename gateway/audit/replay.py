@@ -12,6 +12,7 @@ from gateway.errors import UserError
 from gateway.journal import DecisionRecord, Event, Head, Kind, OutcomeRecord, Reader, StartRecord
 from gateway.journal.recall import can_resume, recall
 from gateway.journal.records import StoredAction
+from gateway.journal.storage import GENESIS
 from gateway.journal.transitions import Span
 from gateway.plantfile import PlantFile, parse
 from gateway.plantfile.shield import backup_hash, shield_spec
@@ -39,9 +40,8 @@ class _CannotReplay(Exception):
 
 def replay(reader: Reader, span: Span, findings: Findings, backup_folder: Path | None) -> Replay:
     replayer = _Replayer(reader, span, findings, backup_folder)
-    starts = reader.starts()
-    for (begin, start), end in zip(starts, [*(position - 1 for position, _ in starts[1:]), None], strict=False):
-        replayer.run(start, begin, end)
+    for run in reader.runs():
+        replayer.run(*run)
     return replayer.result
 
 
@@ -52,7 +52,7 @@ class _Replayer:
         self._cache: tuple[str, Head, Arrays] | None = None
         """The experience at an earlier start, so that many restarts do not each recall the whole journal."""
 
-    def run(self, start: StartRecord, begin: int, end: int | None) -> None:
+    def run(self, start: StartRecord, begin: int, end: int) -> None:
         """One run of the service, from its start to the next."""
         count, last, versions = 0, 0, set()
         for position, record in self._reader.records(begin, end):
@@ -85,7 +85,7 @@ class _Replayer:
             after = self._cache[1].position
         recall(shield, reader, plant, after=after, upto=begin)
         arrays = {name: array.copy() for name, array in shield.snapshot().items()}
-        self._cache = plant.text, Head(begin, next(reader.rows(begin - 1, begin))[3]), arrays
+        self._cache = plant.text, reader.head_at(begin) or GENESIS, arrays
         return shield
 
     def _plant(self, start: StartRecord) -> PlantFile:

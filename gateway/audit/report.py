@@ -2,10 +2,10 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from gateway.audit import integrity
 from gateway.audit.conformance import Conformance
 from gateway.audit.findings import Finding, Findings
 from gateway.audit.hindsight import Handover, Hindsight
@@ -22,6 +22,7 @@ from gateway.journal import (
     Record,
     StartRecord,
 )
+from gateway.journal.chain import Chain
 from gateway.journal.meaning import outline, plant_of
 from gateway.journal.transitions import Span
 from gateway.plantfile import PlantFile
@@ -81,7 +82,7 @@ def audit(
 ) -> Report:
     """The whole chain is verified. All else is reported for `span` only."""
     findings = Findings()
-    chain = integrity.Chain(reader, heads, findings)
+    chain = Chain(reader, partial(findings.add, "integrity"), heads)
     walk = _Walk(span, findings)
     for position, record in chain.records():
         try:
@@ -110,12 +111,12 @@ def audit(
     return Report(
         version=REPORT_VERSION,
         plant=walk.plant.name if walk.plant else None,
-        intact=not findings.counts[integrity.RULE],
+        intact=not findings.counts["integrity"],
         steps=tally.steps,
         fatal=findings.counts["fatal"],
         handovers=len(hindsight.handovers),
         vetoes=tally.vetoes,
-        findings=sorted(findings.listed, key=lambda each: (each.rule != integrity.RULE, each.position or 0)),
+        findings=sorted(findings.listed, key=lambda each: (each.rule != "integrity", each.position or 0)),
         finding_counts=dict(findings.counts),
         head=str(reader.head),
         heads_confirmed=[str(head) for head in chain.confirmed],

@@ -1,1 +1,1 @@
-"""Changes what there is to learn from: imports a historian's exports, and excludes spans of the journal."""
+"""Changes what there is to learn from, while no service runs: imports, exclusions and archives."""

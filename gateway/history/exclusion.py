@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from gateway.errors import UserError
+from gateway.history.offline import event_by_user, printable, sole_writer
 from gateway.journal import Kind, Reader
-from gateway.journal.offline import event_by_user, printable, sole_writer
 from gateway.journal.transitions import Span, transitions
 
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gateway.errors import UserError
+from gateway.history.offline import event_by_user, printable, sole_writer
 from gateway.journal import Event, ImportedRecord, Kind, Reader
 from gateway.journal.meaning import outline, plant_of
-from gateway.journal.offline import event_by_user, printable, sole_writer
 from gateway.journal.transitions import Span, timeline
 from gateway.plantfile import PlantFile, data_conflict
 from gateway.shield.shield import Shield
@@ -105,17 +105,18 @@ def _covered(reader: Reader, plant: PlantFile, times: Floats, period: float, rep
     middles = times + period / 2
     covered = np.zeros(len(times), bool)
     for position, event in reader.events(Kind.IMPORT):
-        if not data_conflict(plant_of(event.details["plant_file"]), plant):
-            inside = np.searchsorted(np.ravel(event.details["spans"]), middles) % 2 == 1
+        spans = np.ravel(event.details["spans"])
+        near = slice(*np.searchsorted(middles, (spans[0], spans[-1]), side="right"))
+        if len(middles[near]) and not data_conflict(plant_of(event.details["plant_file"]), plant):
+            inside = np.searchsorted(spans, middles[near]) % 2 == 1
             for _, exclusion in reader.events(Kind.EXCLUDE, after=position) if replace_excluded else ():
                 span = Span.of(exclusion)
-                inside &= ~np.array([span.holds(time, None, period) for time in times.tolist()])
-            covered |= inside
-    starts = reader.starts()
-    for (begin, start), end in zip(starts, [*(position for position, _ in starts[1:]), None], strict=False):
-        last = reader.last_decision(upto=end)
-        if last and last[0] > begin and plant.plant.seconds and not data_conflict(plant_of(start.plant_file), plant):
-            covered |= (start.time <= middles) & (middles <= last[1].time + period)
+                inside &= ~np.array([span.holds(time, None, period) for time in times[near].tolist()])
+            covered[near] |= inside
+    for start, after, upto in reader.runs() if plant.plant.seconds else ():
+        last = reader.last_decision(upto)
+        if last and last[0] > after and not data_conflict(plant_of(start.plant_file), plant):
+            covered[middles.searchsorted(start.time) : middles.searchsorted(last[1].time + period, "right")] = True
     return covered
 
 

@@ -31,7 +31,7 @@ def outline(text: str) -> ShieldSpec:
 def plant_files(reader: Reader) -> list[str]:
     """The text of each plant file in the journal. The last is the latest start's or, without one, import's."""
     imports = [event.details["plant_file"] for _, event in reader.events(Kind.IMPORT)]
-    texts = imports + [start.plant_file for _, start in reader.starts()]
+    texts = imports + [run.start.plant_file for run in reader.runs()]
     return list(dict.fromkeys(reversed(texts)))[::-1]
 
 
@@ -67,5 +67,6 @@ def action_label(spec: ShieldSpec, action: StoredAction | None) -> str | dict[st
     if action is None:
         return None
     if isinstance(action, int):
-        return dict(enumerate(spec.actions or ())).get(action, f"no action {action}")
+        names = list(spec.actions or ())
+        return names[action] if 0 <= action < len(names) else f"no action {action}"
     return {actuator.name: change for actuator, change in zip(spec.actuators, action, strict=False)}

@@ -2,7 +2,7 @@
 
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple, Self, cast
 
@@ -29,6 +29,14 @@ class Standing(NamedTuple):
     mode: str | None
     lockout: str | None
     start: StartRecord | None
+
+
+class Run(NamedTuple):
+    """One run of the service: the records after its start, up to the next."""
+
+    start: StartRecord
+    after: int
+    upto: int
 
 
 class Reader:
@@ -59,7 +67,7 @@ class Reader:
 
     def records(self, after: int = 0, upto: int | None = None) -> Iterator[tuple[int, Record]]:
         """Each record with its position."""
-        return map(self._decode, self.rows(after, upto))
+        return self._decoded(self.rows(after, upto))
 
     def rare_rows(self, upto: int | None = None) -> list[Row]:
         """The rows of all starts and events, without a scan."""
@@ -69,29 +77,30 @@ class Reader:
         """The events of these kinds with their positions, in order, without a scan."""
         where = "kind = ? AND position > ? AND position <= ?"
         rows = sorted(row for kind in kinds for row in self._rare(where, kind, after, self._end(upto)))
-        return cast("list[tuple[int, Event]]", [self._decode(row) for row in rows])
+        return cast("list[tuple[int, Event]]", list(self._decoded(rows)))
 
-    def starts(self) -> list[tuple[int, StartRecord]]:
-        return cast("list[tuple[int, StartRecord]]", self.events("start"))
+    def runs(self) -> list[Run]:
+        starts = cast("list[tuple[int, StartRecord]]", self.events("start"))
+        ends = [*(position - 1 for position, _ in starts[1:]), self.head.position]
+        return [Run(start, position, end) for (position, start), end in zip(starts, ends, strict=False)]
 
     def last_event(self, *kinds: str, upto: int | None = None) -> Event | None:
         """The latest event of any of these kinds, without a scan."""
         where = "kind = ? AND position <= ? ORDER BY position DESC LIMIT 1"
         rows = [row for kind in kinds for row in self._rare(where, kind, self._end(upto))]
-        return cast("Event", self._decode(max(rows))[1]) if rows else None
+        return cast("Event", next(self._decoded([max(rows)]))[1]) if rows else None
 
     def last_start(self, upto: int | None = None) -> StartRecord | None:
         return cast("StartRecord | None", self.last_event("start", upto=upto))
 
     def last_decision(self, upto: int | None = None) -> tuple[int, DecisionRecord] | None:
         rows = self._select("kind = 'decision' AND position <= ? ORDER BY 1 DESC LIMIT 1", self._end(upto))
-        return cast("tuple[int, DecisionRecord]", self._decode(rows[0])) if rows else None
+        return cast("tuple[int, DecisionRecord] | None", next(self._decoded(rows), None))
 
-    def holds(self, head: Head) -> bool:
-        """Whether this is the journal that once had that head. It compares one hash, and verifies nothing."""
-        return head == storage.GENESIS or any(
-            row[3] == head.hash for row in self._select("position = ?", head.position)
-        )
+    def head_at(self, position: int) -> Head | None:
+        """The head as it was at that position, if the record is here. This verifies nothing."""
+        rows = self._select("position = ?", position)
+        return Head(position, rows[0][3]) if rows else storage.GENESIS if position == 0 else None
 
     def standing(self) -> Standing:
         decision, archive = self.last_decision(), self.last_event(Kind.ARCHIVE)
@@ -118,11 +127,13 @@ class Reader:
         except sqlite3.Error as error:
             raise Damaged(f"Cannot read the journal {self.path}: {error}.") from error
 
-    def _decode(self, row: Row) -> tuple[int, Record]:
-        try:
-            return row[0], storage.decode(row[1], row[2])
-        except (ValueError, TypeError) as error:
-            raise Damaged(f"Record {row[0]} of {self.path} is damaged. `gateway audit` tells more.") from error
+    def _decoded(self, rows: Iterable[Row]) -> Iterator[tuple[int, Record]]:
+        for position, kind, body, _ in rows:
+            try:
+                record = storage.decode(kind, body)
+            except (ValueError, TypeError) as error:
+                raise Damaged(f"Record {position} of {self.path} is damaged. `gateway audit` tells more.") from error
+            yield position, record
 
     def close(self) -> None:
         self._connection.close()

@@ -51,4 +51,5 @@ def can_resume(reader: Reader, taken_at: Head, *, upto: int | None = None) -> bo
 
     The caller checks that the plant file and the software are the same.
     """
-    return reader.holds(taken_at) and not reader.events(Kind.EXCLUDE, Kind.ARCHIVE, after=taken_at.position, upto=upto)
+    outdated = reader.events(Kind.EXCLUDE, Kind.ARCHIVE, after=taken_at.position, upto=upto)
+    return reader.head_at(taken_at.position) == taken_at and not outdated

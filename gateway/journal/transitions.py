@@ -1,6 +1,6 @@
 """Pairs decisions with outcomes, and says which of the transitions may be learned from."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from typing import NamedTuple
 
 from gateway.journal.reader import Reader
@@ -10,8 +10,6 @@ from gateway.journal.records import DecisionRecord, Event, ImportedRecord, Kind,
 class Transition(NamedTuple):
     """A step or an imported transition. `next_state`, `reward` and `fatal` are None where the outcome is unknown."""
 
-    position: int
-    """Of its last record."""
     plant_file: str
     """The text of the plant file that gives its numbers their meaning."""
     time: float
@@ -45,12 +43,12 @@ class Span(NamedTuple):
     def of(cls, exclusion: Event) -> "Span":
         return cls(*map(exclusion.details.get, cls._fields))
 
-    def holds(self, time: float, step: int | None = None, duration: float = 0.0) -> bool:
-        """Whether anything from `time` to `time + duration` lies inside. Step numbers never hold imported rows."""
+    def holds(self, time: float, step: int | None = None, duration: float = 0.0, steps: int = 0) -> bool:
+        """Whether anything lies inside, from there on for `duration` and `steps`. Imported rows have no `step`."""
         return (
             (self.since is None or time + duration >= self.since)
             and (self.until is None or time <= self.until)
-            and (self.first_step is None or (step is not None and step >= self.first_step))
+            and (self.first_step is None or (step is not None and step + steps >= self.first_step))
             and (self.last_step is None or (step is not None and step <= self.last_step))
         )
 
@@ -67,9 +65,30 @@ def timeline(reader: Reader, after: int = 0, upto: int | None = None) -> Iterato
     for _ in range(2):
         if earlier := reader.last_decision(upto=begin):
             begin = earlier[0] - 1
-    for position, each in _Walk(reader, begin, upto):
-        if position > after:
-            yield each
+    return (each for position, each in _Walk(reader, begin, upto) if position > after)
+
+
+class _Exclusions:
+    """Looks up the few that bear on the stretch ahead, so that a step costs the same however many there are."""
+
+    STEPS_AHEAD, SECONDS_AHEAD = 1000, 3600.0
+
+    def __init__(self, events: list[tuple[int, Event]]) -> None:
+        self._all = [(position, Span.of(event)) for position, event in events]
+        self._near: list[tuple[int, Span]] = []
+        self._since = self._until = 0.0
+        self._steps: Container[int | None] = ()
+
+    def hold(self, position: int, time: float, step: int | None, duration: float) -> bool:
+        """An exclusion bears only on the records before it."""
+        if not self._all:
+            return False
+        if not (self._since <= time and time + duration <= self._until and step in self._steps):
+            ahead = duration + self.SECONDS_AHEAD
+            self._since, self._until = time, time + ahead
+            self._steps = (None,) if step is None else range(step, step + self.STEPS_AHEAD)
+            self._near = [each for each in self._all if each[1].holds(time, step, ahead, self.STEPS_AHEAD)]
+        return any(position < made and span.holds(time, step, duration) for made, span in self._near)
 
 
 class _Walk:
@@ -78,7 +97,7 @@ class _Walk:
         start, imported = reader.last_start(upto=after), reader.last_event(Kind.IMPORT, upto=after)
         self._live_file = start.plant_file if start else ""
         self._import_file = imported.details["plant_file"] if imported else ""
-        self._exclusions = [(position, Span.of(event)) for position, event in reader.events(Kind.EXCLUDE, upto=upto)]
+        self._exclusions = _Exclusions(reader.events(Kind.EXCLUDE, upto=upto))
         self._unbroken = False
 
     def __iter__(self) -> Iterator[tuple[int, Transition | Event]]:
@@ -99,43 +118,43 @@ class _Walk:
                 yield position, record
             else:
                 if pending:
-                    yield decided, self._step(decided, pending, None)
+                    yield decided, self._unfinished(pending)
                 pending, decided = (record if isinstance(record, DecisionRecord) else None), position
                 if isinstance(record, StartRecord):
                     self._live_file, self._unbroken = record.plant_file, False
                 elif isinstance(record, ImportedRecord):
-                    yield from self._imported(position, record)
+                    yield from ((position, each) for each in self._imported(position, record))
         if pending:
-            yield decided, self._step(decided, pending, None)
+            yield decided, self._unfinished(pending)
 
-    def _step(self, position: int, decision: DecisionRecord, outcome: OutcomeRecord | None) -> Transition:
-        time, state = decision.time, decision.state
-        if outcome is None:
-            self._unbroken = False
-            return Transition(position, self._live_file, time, 0.0, state, None, None, None, False, False, decision)
-        duration = max(outcome.time - time, 0.0)
-        learnable = outcome.learnable and not self._excluded(position, time, decision.step, duration)
+    def _unfinished(self, decision: DecisionRecord) -> Transition:
+        self._unbroken = False
+        return Transition(self._live_file, decision.time, 0.0, decision.state, None, None, None, False, False, decision)
+
+    def _step(self, position: int, decision: DecisionRecord, outcome: OutcomeRecord) -> Transition:
+        time = decision.time
+        duration = outcome.time - time if outcome.time > time else 0.0
+        learnable = outcome.learnable and not self._exclusions.hold(position, time, decision.step, duration)
         follows, self._unbroken = learnable and decision.follows and self._unbroken, learnable
-        result = outcome.next_state, outcome.reward, outcome.fatal
         return Transition(
-            position, self._live_file, time, duration, state, *result, learnable, follows, decision, outcome
+            self._live_file,
+            time,
+            duration,
+            decision.state,
+            outcome.next_state,
+            outcome.reward,
+            outcome.fatal,
+            learnable,
+            follows,
+            decision,
+            outcome,
         )
 
-    def _imported(self, position: int, record: ImportedRecord) -> Iterator[tuple[int, Transition]]:
+    def _imported(self, position: int, record: ImportedRecord) -> Iterator[Transition]:
         self._unbroken &= record.follows
-        states = record.states
-        for index, result in enumerate(zip(states[1:], record.rewards, record.fatal, strict=True)):
-            time = record.time + index * record.period
-            learnable = not self._excluded(position, time, None, record.period)
+        states, period = record.states, record.period
+        for index, (reached, reward, fatal) in enumerate(zip(states[1:], record.rewards, record.fatal, strict=True)):
+            time = record.time + index * period
+            learnable = not self._exclusions.hold(position, time, None, period)
             follows, self._unbroken = learnable and self._unbroken, learnable
-            yield (
-                position,
-                Transition(
-                    position, self._import_file, time, record.period, states[index], *result, learnable, follows
-                ),
-            )
-
-    def _excluded(self, position: int, time: float, step: int | None, duration: float) -> bool:
-        return bool(self._exclusions) and any(
-            position < made and span.holds(time, step, duration) for made, span in self._exclusions
-        )
+            yield Transition(self._import_file, time, period, states[index], reached, reward, fatal, learnable, follows)

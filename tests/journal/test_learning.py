@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from benchmarks.recording import EPOCH
 from gateway.journal import Head, Reader
 from gateway.journal.experience import read_experience
 from gateway.journal.recall import can_resume, recall
@@ -81,6 +82,21 @@ def test_learners_get_the_move_that_the_plant_made(script):
     script.steps(1, controller="plant", executed=None, outcome={"next_state": (4, 0.42)})
     script.steps(1, outcome={"surprise": Surprise.FROZEN})
     assert experience(script.data).actions.tolist() == [0, 1, 2, -1]
+
+
+def test_learners_get_the_verdicts_that_still_apply(script):
+    judged = [(verdict, None, None, None) for verdict in ("unknown", "safe", "unsafe")]
+    script.start(BURNSIM.replace("threshold = -1", "threshold = -2")).steps(1, verdicts=judged)
+    script.start().steps(1, verdicts=judged).steps(1, verdicts=[]).steps(2, outcome={"set_aside": 1})
+    assert experience(script.data).verdicts.tolist() == [[-1, -1, -1], [2, 0, 1], [-1, -1, -1]]
+
+
+def test_many_exclusions_far_apart_each_take_out_their_own_steps(script):
+    script.start().steps(5000)
+    for step in (0, 999, 1000, 2500):
+        script.event("exclude", first_step=step, last_step=step)
+    script.event("exclude", since=EPOCH + 4700.2, until=EPOCH + 4701)
+    assert set(range(5000)) - {state for state, _ in fed(script.data)} == {0, 999, 1000, 2500, 4700, 4701}
 
 
 def test_old_data_is_used_only_where_it_means_the_same(script):

@@ -3,25 +3,14 @@
 import os
 import sqlite3
 import tempfile
-from collections.abc import Iterable
 from contextlib import closing
-from hashlib import sha256
 from pathlib import Path
+from typing import NoReturn
 
 from gateway.errors import UserError
-from gateway.journal import storage
-from gateway.journal.offline import event_by_user, printable, sole_writer
-from gateway.journal.reader import Reader, Row
-from gateway.journal.records import DecisionRecord, Kind
-from gateway.journal.storage import Head
-
-
-def digest(rows: Iterable[Row]) -> str:
-    """Vouches for the starts and events that stay behind, whose neighbours in the chain are gone."""
-    total = sha256()
-    for position, kind, body, stored in rows:
-        total.update(storage.link(stored, position, kind, body))
-    return total.hexdigest()
+from gateway.history.offline import event_by_user, printable, sole_writer
+from gateway.journal import DecisionRecord, Head, Kind, Reader, storage
+from gateway.journal.chain import Chain, digest
 
 
 def archive(data: Path, before: float, to: Path) -> Head:
@@ -49,18 +38,21 @@ def archive(data: Path, before: float, to: Path) -> Head:
 
 def _cut(reader: Reader, before: float) -> tuple[Head, int]:
     """Checks the chain on the way: an archive's head would otherwise vouch for what was tampered with."""
-    earlier = reader.last_event(Kind.ARCHIVE)
-    head, last_step = Head.parse(earlier.details["head"]) if earlier else storage.GENESIS, None
-    sound = not earlier or digest(reader.rows(upto=head.position)) == earlier.details["kept"]
-    for position, kind, body, stored in reader.rows(after=head.position):
-        if not sound or position != head.position + 1 or storage.link(head.hash, position, kind, body) != stored:
-            raise UserError(f"The chain of {reader.path} is broken, so nothing was archived. Run `gateway audit`.")
-        if isinstance(record := storage.decode(kind, body), DecisionRecord):
+
+    def refuse(*_: object) -> NoReturn:
+        raise UserError(f"The chain of {reader.path} is broken, so nothing was archived. Run `gateway audit`.")
+
+    chain, upto, last_step = Chain(reader, refuse), 0, None
+    for position, record in chain.records():
+        if chain.suspect is not None:
+            refuse()
+        if isinstance(record, DecisionRecord):
             if record.time >= before:
                 break
             last_step = record.step
-        head = Head(position, stored)
-    if last_step is None:
+        upto = position
+    head = reader.head_at(upto)
+    if last_step is None or head is None:
         raise UserError(f"{reader.path} has no step before that time, so there is nothing to archive.")
     if reader.events(Kind.ARCHIVE, after=head.position):  # Without that event, the new archive would fail its audit.
         raise UserError("Give a time after the last archive was made.")

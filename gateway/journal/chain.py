@@ -1,26 +1,35 @@
 """Walks the hash chain, and locates what was edited, removed, inserted or reordered."""
 
-from collections.abc import Callable, Collection, Iterator
-from functools import cache
+from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import cache, partial
+from hashlib import sha256
 
-from pydantic import TypeAdapter
+from gateway.journal import storage
+from gateway.journal.reader import Damaged, Reader, Row
+from gateway.journal.records import Kind, Record
+from gateway.journal.storage import Head
 
-from gateway.audit.findings import Findings
-from gateway.journal import Event, Head, Kind, Reader, Record, storage
-from gateway.journal.archive import digest
-from gateway.journal.reader import Damaged, Row
-
-RULE = "integrity"
 _BEFORE_ANY = -(2**63)
 
 
+def digest(rows: Iterable[Row]) -> str:
+    """Vouches for the starts and events that an archive leaves behind, whose neighbours in the chain are gone."""
+    total = sha256()
+    for position, kind, body, stored in rows:
+        total.update(storage.link(stored, position, kind, body))
+    return total.hexdigest()
+
+
 class Chain:
-    def __init__(self, reader: Reader, published: Collection[Head], findings: Findings) -> None:
-        self._reader = reader
+    """`on_break` is told what is wrong and, where that is known, at which position."""
+
+    def __init__(
+        self, reader: Reader, on_break: Callable[[str, int | None], None], published: Collection[Head] = ()
+    ) -> None:
+        self._reader, self._on_break = reader, on_break
         self._published = sorted(set(published))
-        self._findings = findings
-        self._suspect: int | None = None
-        """The latest record that failed its hash. Anything may be in it, so its types are checked."""
+        self.suspect: int | None = None
+        """The latest record that failed its hash. A run of them is reported as one, once it has ended."""
         self.archived = storage.GENESIS
         """The steps up to this head are in an archive, so the chain is checked from here on."""
         self.confirmed: list[Head] = []
@@ -32,14 +41,14 @@ class Chain:
             for position, kind, body, _ in self._rows():
                 try:
                     record = storage.decode(kind, body)
-                    if position == self._suspect:
-                        _validator(type(record)).validate_python(record, strict=True)
+                    if position == self.suspect:  # Anything may be in it.
+                        _type_check(type(record))(record)
                 except (ValueError, TypeError):
-                    self._findings.add(RULE, f"record {position} cannot be read", position)
+                    self._on_break(f"record {position} cannot be read", position)
                 else:
                     yield position, record
         except Damaged as error:
-            self._findings.add(RULE, str(error))
+            self._on_break(str(error), None)
 
     def _rows(self) -> Iterator[Row]:
         yield from self._kept_rows()
@@ -53,12 +62,12 @@ class Chain:
         for row in self._reader.rows(after=last):
             position, kind, body, stored = row
             if position != last + 1:
-                self._findings.add(RULE, f"{_name(last + 1, position - 1)} been removed", last + 1)
+                self._on_break(f"{_name(last + 1, position - 1)} been removed", last + 1)
             elif link(previous, position, kind, body) != stored:
                 if broken and broken[1] != last:
                     self._report(*broken)
                     broken.clear()
-                self._suspect = position
+                self.suspect = position
                 broken[:] = (broken[0] if broken else position), position
             if position in wanted:
                 self._compare(wanted[position], stored)
@@ -70,21 +79,20 @@ class Chain:
             message = (
                 f"the journal ends at record {last}, but {self._published[-1]} was published: its tail was cut off"
             )
-            self._findings.add(RULE, message, last + 1)
+            self._on_break(message, last + 1)
 
     def _kept_rows(self) -> list[Row]:
         """The starts and events that stayed behind when the steps around them were archived."""
         kept = digest([])
         try:
-            archive: Event | None = self._reader.last_event(Kind.ARCHIVE)
-            if archive:
+            if archive := self._reader.last_event(Kind.ARCHIVE):
                 self.archived, kept = Head.parse(archive.details["head"]), archive.details["kept"]
         except (Damaged, KeyError, AttributeError) as error:
-            self._findings.add(RULE, f"the journal's events cannot be looked up: {error}")
+            self._on_break(f"the journal's events cannot be looked up: {error}", None)
         rows = list(self._reader.rows(after=_BEFORE_ANY, upto=self.archived.position))
         if digest(rows) != kept:
             message = f"what stands before record {self.archived.position + 1} has been changed or inserted"
-            self._findings.add(RULE, message, rows[0][0] if rows else None)
+            self._on_break(message, rows[0][0] if rows else None)
         return rows
 
     def _compare(self, heads: list[Head], stored: bytes) -> None:
@@ -96,14 +104,18 @@ class Chain:
                     f"record {head.position} does not have the published hash: the chain was rewritten at or before "
                     "it, or the head is another journal's"
                 )
-                self._findings.add(RULE, message, head.position)
+                self._on_break(message, head.position)
 
     def _report(self, first: int, last: int) -> None:
         message = f"{_name(first, last)} been edited, inserted or moved, or the hash before was replaced"
-        self._findings.add(RULE, message, first)
+        self._on_break(message, first)
 
 
-_validator: Callable[[type], TypeAdapter[Record]] = cache(TypeAdapter)
+@cache
+def _type_check(kind: type) -> Callable[[Record], object]:
+    from pydantic import TypeAdapter  # slow to load, and only a broken chain needs it
+
+    return partial(TypeAdapter(kind).validate_python, strict=True)
 
 
 def _name(first: int, last: int) -> str:
