@@ -56,10 +56,10 @@ def record(
                 )
             )
             state, measured, _ = env.drive(decision.command)
-            reward, fatal, surprise, why, relearning = shield.observe(state, measured)
-            end = EPOCH + step + 0.9
+            outcome = shield.observe(state, measured)._asdict()
+            journaled = {name: value for name, value in outcome.items() if name in OutcomeRecord._fields}
             writer.append(
-                OutcomeRecord(end, step, state, reward, fatal, surprise, True, why, "", shield.set_aside, relearning)
+                OutcomeRecord(EPOCH + step + 0.9, step, state, learnable=True, set_aside=shield.set_aside, **journaled)
             )
             if step % 1000 == 0:
                 writer.commit(sync=False)

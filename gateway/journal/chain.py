@@ -6,7 +6,7 @@ from hashlib import sha256
 
 from gateway.journal import storage
 from gateway.journal.reader import Damaged, Reader, Row
-from gateway.journal.records import Kind, Record
+from gateway.journal.records import Event, Kind, Record
 from gateway.journal.storage import Head
 
 _BEFORE_ANY = -(2**63)
@@ -42,7 +42,7 @@ class Chain:
                 try:
                     record = storage.decode(kind, body)
                     if position == self.suspect:  # Anything may be in it.
-                        _type_check(type(record))(record)
+                        _type_check(kind)(record)
                 except (ValueError, TypeError):
                     self._on_break(f"record {position} cannot be read", position)
                 else:
@@ -112,10 +112,10 @@ class Chain:
 
 
 @cache
-def _type_check(kind: type) -> Callable[[Record], object]:
+def _type_check(kind: str) -> Callable[[Record], object]:
     from pydantic import TypeAdapter  # slow to load, and only a broken chain needs it
 
-    return partial(TypeAdapter(kind).validate_python, strict=True)
+    return partial(TypeAdapter(storage.TYPES.get(kind, Event)).validate_python, strict=True)
 
 
 def _name(first: int, last: int) -> str:
