@@ -31,6 +31,8 @@ from gateway.journal import FILE_NAME
 class Cost(NamedTuple):
     seconds: float
     megabytes: float
+    processor_seconds: float | None = None
+    """Known for a command that runs to its end."""
 
     def __str__(self) -> str:
         time = f"{self.seconds * 1000:.1f} ms" if self.seconds < 0.03 else f"{self.seconds:.2f} s"
@@ -46,7 +48,7 @@ class Case(NamedTuple):
 
 def gateway(*arguments: object) -> Cost:
     used = footprint(*arguments)
-    return Cost(used.seconds, used.megabytes)
+    return Cost(used.seconds, used.megabytes, used.processor_seconds)
 
 
 def simulate(_: Workload) -> Cost:
@@ -193,15 +195,18 @@ CASES = (
 )
 
 
-def rows(cases: list[Case], small: Workload, large: Workload) -> Iterator[tuple[str, ...]]:
+def rows(cases: list[Case], small: Workload, large: Workload, busy: bool) -> Iterator[tuple[str, ...]]:
+    def shown(cost: Cost) -> Cost:
+        return cost._replace(seconds=cost.processor_seconds) if busy and cost.processor_seconds else cost
+
     yield "what", "inputs", "small", "large", "ratios"
     yield ("---",) * 5
     for name, input_, measure in cases:
-        first = measure(small)
+        first = shown(measure(small))
         if input_ is None:
             yield f"`{name}`", "", str(first), "", ""
         else:
-            second = measure(large)
+            second = shown(measure(large))
             ratios = f"{second.seconds / first.seconds:.1f}, {second.megabytes / first.megabytes:.1f}"
             yield (
                 f"`{name}`",
@@ -216,7 +221,8 @@ def rows(cases: list[Case], small: Workload, large: Workload) -> Iterator[tuple[
 @click.argument("names", nargs=-1)
 @click.option("--journal", default=LARGE.journal, show_default=True, type=click.IntRange(1000), help="The large size.")
 @click.option("--steps", default=LARGE.steps, show_default=True, type=click.IntRange(100), help="The large run.")
-def main(names: tuple[str, ...], journal: int, steps: int) -> None:
+@click.option("--busy", is_flag=True, help="On a busy machine: give processor time for commands that run to their end.")
+def main(names: tuple[str, ...], journal: int, steps: int, busy: bool) -> None:
     if unknown := [name for name in names if not any(case.name.startswith(name) for case in CASES)]:
         raise click.UsageError(f"No row begins with {unknown[0]!r}. They are: {'; '.join(c.name for c in CASES)}.")
     cases = [case for case in CASES if case.name.startswith(names or "")]
@@ -226,7 +232,7 @@ def main(names: tuple[str, ...], journal: int, steps: int) -> None:
         Workload(Path(folder, "large"), LARGE._replace(journal=journal, steps=steps)) as large,
     ):
         size = (small.journal / FILE_NAME).stat().st_size  # This also compiles the shield, before anything is timed.
-        for row in rows(cases, small, large):
+        for row in rows(cases, small, large, busy):
             print("|", " | ".join(row), "|", flush=True)
         print(f"\nThe journal takes {size / SMALL.journal:.0f} bytes a step.")
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cache, partial
 from hashlib import sha256
+from typing import Any
 
 from gateway.journal import storage
 from gateway.journal.reader import Damaged, Reader, Row
@@ -115,7 +116,8 @@ class Chain:
 def _type_check(kind: str) -> Callable[[Record], object]:
     from pydantic import TypeAdapter  # slow to load, and only a broken chain needs it
 
-    return partial(TypeAdapter(storage.TYPES.get(kind, Event)).validate_python, strict=True)
+    type_: Any = storage.TYPES.get(kind, Event)
+    return partial(TypeAdapter(type_).validate_python, strict=True)
 
 
 def _name(first: int, last: int) -> str:
