@@ -19,6 +19,13 @@ def where(cells: pa.Array, pattern: str) -> Flags:
     return flags
 
 
+def by_distinct(parse: Callable[[pa.Array], Floats], cells: pa.Array) -> Floats:
+    """Parses each text once, however often it stands in the column."""
+    distinct = pc.dictionary_encode(cells)
+    values: Floats = parse(distinct.dictionary)[distinct.indices.to_numpy()]
+    return values
+
+
 def floats(cells: pa.Array) -> Floats:
     """NaN for all but finite numbers as a program would write them."""
     try:

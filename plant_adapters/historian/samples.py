@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from plant_adapters.historian.numbers import decimal_marks, parse_numbers, where
+from plant_adapters.historian.numbers import by_distinct, decimal_marks, parse_numbers, where
 from plant_adapters.historian.request import Flags, Floats, HistoryError, LeftOut, Options, Tag
 from plant_adapters.historian.table import Source, Table, match, read_table
 from plant_adapters.historian.times import parse_times
@@ -74,8 +74,13 @@ def _read(table: Table, tags: Sequence[Tag], options: Options, left_out: LeftOut
 
 
 def _times(table: Table, options: Options, left_out: LeftOut, columns: tuple[int, ...]) -> Floats:
-    cells = pc.binary_join_element_wise(*(table.columns[index] for index in columns), " ")
-    times = parse_times(cells, options, lambda row: table.quote(row, cells))
+    parts = [table.columns[index] for index in columns]
+    cells = pc.binary_join_element_wise(*parts, " ") if len(parts) > 1 else parts[0]
+
+    def parse(stamps: pa.Array) -> Floats:
+        return parse_times(stamps, options, lambda index: table.quote(pc.index(cells, stamps[index]).as_py(), cells))
+
+    times = by_distinct(parse, cells)  # With a row for each tag, each time comes once for each.
     if np.isnan(times).all():
         raise HistoryError(
             f"Column {table.header[columns[0]]!r} holds no readable date and time: see {table.quote(0, cells)}. "

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from plant_adapters.historian.numbers import floats, where
+from plant_adapters.historian.numbers import by_distinct, floats, where
 from plant_adapters.historian.request import Floats, HistoryError, Options
 
 DAY = 86_400
@@ -50,7 +50,8 @@ def _split(cells: pa.Array) -> tuple[pa.Array, Floats, Floats]:
     found = pc.extract_regex(pc.replace_substring_regex(cells, r"^(20\d{6})(\d{6})$", r"\1T\2"), _STAMP)
     text = dict(zip(found.type.names, (part.fill_null("") for part in found.flatten()), strict=True))
     hour, minute, second, zone_hours, zone_minutes = (
-        np.nan_to_num(floats(text[name])) for name in ("hour", "minute", "second", "zone_hours", "zone_minutes")
+        np.nan_to_num(by_distinct(floats, text[name]))
+        for name in ("hour", "minute", "second", "zone_hours", "zone_minutes")
     )
     fraction = floats(pc.binary_join_element_wise("0.", text["fraction"], ""))
     twelve = where(text["half"], ".")
