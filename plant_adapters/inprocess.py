@@ -35,7 +35,7 @@ class InProcessPlant:
     async def connect(self) -> None:
         pass
 
-    async def read(self, deadline: float) -> dict[str, Reading]:
+    async def read(self, deadline: float, *, counters: bool = True) -> dict[str, Reading]:
         values = self._values
         return {
             name: Reading(values[name], None if math.isfinite(values[name]) else "NotFinite") for name in self._tags

@@ -56,8 +56,8 @@ class Plant(Protocol):
     async def connect(self) -> None:
         """Open a fresh link in place of any earlier one and look up every tag. Writes nothing."""
 
-    async def read(self, deadline: float) -> dict[str, Reading]:
-        """Read every tag, in the order in which the tags were given, within `deadline` seconds."""
+    async def read(self, deadline: float, *, counters: bool = True) -> dict[str, Reading]:
+        """Read every tag, in the given order, within `deadline` seconds. Without `counters`, those may be left out."""
 
     async def write(self, values: Mapping[str, float], deadline: float) -> dict[str, str]:
         """Write in one request, in the mapping's order. Returns the status of each tag that was not plainly good."""

@@ -43,7 +43,7 @@ class Link:
         self.has_ack = bool(file.plant.ack_node and file.plant.sequence_node)
         period = file.plant.seconds
         self.deadline = LOCKSTEP_DEADLINE if period is None else min(max(period, MIN_DEADLINE), MAX_DEADLINE)
-        self._valid = {name: signal.valid or (-math.inf, math.inf) for name, signal in file.signals.items()}
+        self._valid = [(name, *(signal.valid or (-math.inf, math.inf))) for name, signal in file.signals.items()]
         self._sensors, self._actuators = len(file.sensors), list(file.actuators)
         self._switch = file.backup.plant
         self._needed = [
@@ -67,19 +67,21 @@ class Link:
         self.connected = True
 
     async def look(self, *, may_overtake: bool = False) -> Sight:
-        """`may_overtake`: a write is under way, so the counters that this reads may be out of date."""
+        """`may_overtake`: a write is under way, so the counters would be out of date, and are not read."""
         asked = time.monotonic()
-        readings = await self.plant.read(self.deadline)
+        readings = await self.plant.read(self.deadline, counters=not may_overtake)
         values, faults = [], []
-        for name, (low, high) in self._valid.items():
+        for name, low, high in self._valid:
             value, fault = readings[name]
             if fault is None and not low <= value <= high:
                 fault = f"{value:g}, outside its valid range"
             if fault:
                 faults.append(f"{name} reads {fault}")
             values.append(math.nan if fault else value)
-        faults += [f"{tag[1:]}_node reads {readings[tag].fault}" for tag in self._needed if readings[tag].fault]
         good = {tag: value for tag, (value, fault) in readings.items() if fault is None}
+        for tag in self._needed:
+            if tag not in good:
+                faults.append(f"{tag[1:]}_node reads {readings[tag].fault}")
         for tag, count in () if may_overtake else self._counters.items():
             # Never back to a number that was sent before: that write may still land.
             self._counters[tag] = max(count, good.get(tag, count))

@@ -3,16 +3,14 @@
 import time
 from collections.abc import Mapping
 
-from asyncua import ua
-
 from plant_adapters.opcua import numbers
 from plant_adapters.opcua.security import Credentials
 from plant_adapters.opcua.session import Session
 from plant_adapters.opcua.variables import Variable, look_up
-from plant_adapters.opcua.wire import Request, read_request, write_request, write_target
+from plant_adapters.opcua.wire import Request, readings_request, write_request, write_target
 from plant_adapters.protocol import ACK, PlantUnreachable, Reading, Role, Tag
 
-VALUE = ua.AttributeIds.Value
+Batch = tuple[list[str], Request[Reading]]
 
 
 class OpcUaPlant:
@@ -22,7 +20,7 @@ class OpcUaPlant:
         self.endpoint, self.tags, self.credentials = endpoint, tags, credentials
         self._session: Session | None = None
         self._variables: dict[str, Variable] = {}
-        self._reads: list[tuple[list[str], Request]] = []
+        self._reads: dict[bool, list[Batch]] = {}
         self._targets: dict[str, bytes] = {}
 
     async def connect(self) -> None:
@@ -38,16 +36,22 @@ class OpcUaPlant:
         self._targets = {name: write_target(variable.node) for name, variable in variables.items()}
         # Where one read has to be split, the ack goes first: the values read after it are then at least as new.
         names = sorted(variables, key=lambda name: name != ACK)
-        batches = [names[at : at + session.nodes_per_read] for at in range(0, len(names), session.nodes_per_read)]
-        self._reads = [(batch, read_request([(variables[name].node, VALUE) for name in batch])) for batch in batches]
+        self._reads = {
+            True: self._batches(names),
+            False: self._batches([name for name in names if self.tags[name].role is not Role.COUNTER]),
+        }
 
-    async def read(self, deadline: float) -> dict[str, Reading]:
+    def _batches(self, names: list[str]) -> list[Batch]:
+        size = self._linked().nodes_per_read
+        batches = [names[at : at + size] for at in range(0, len(names), size)]
+        return [(batch, readings_request([self._variables[name].node for name in batch])) for batch in batches]
+
+    async def read(self, deadline: float, *, counters: bool = True) -> dict[str, Reading]:
         session, end = self._linked(), time.monotonic() + deadline
-        found: dict[str, ua.DataValue] = {}
-        for names, request in self._reads:
-            results = await session.ask(request, ua.ReadResponse, len(names), end - time.monotonic())
-            found.update(zip(names, results, strict=True))
-        return {name: numbers.reading(found[name]) for name in self._variables}
+        found: dict[str, Reading] = {}
+        for names, request in self._reads[counters]:
+            found.update(zip(names, await session.ask(request, len(names), end - time.monotonic()), strict=True))
+        return {name: found[name] for name in self._variables if name in found}
 
     async def write(self, values: Mapping[str, float], deadline: float) -> dict[str, str]:
         session, items = self._linked(), []
@@ -58,7 +62,7 @@ class OpcUaPlant:
             items.append(self._targets[name] + numbers.to_write(variable.kind, role, value))
         if not items:
             return {}
-        statuses = await session.ask(write_request(items), ua.WriteResponse, len(items), deadline)
+        statuses = await session.ask(write_request(items), len(items), deadline)
         return {
             name: numbers.status_name(status)
             for name, status in zip(values, statuses, strict=True)

@@ -5,14 +5,15 @@ import contextlib
 import logging
 from collections.abc import AsyncIterator, Sequence
 from datetime import UTC, datetime
-from typing import Any
+from typing import TypeVar
 
 from asyncua import Client, ua
-from asyncua.ua.ua_binary import struct_from_binary
 
 from plant_adapters.opcua.security import Credentials, secure
 from plant_adapters.opcua.wire import Request, Wire, read_request
 from plant_adapters.protocol import PlantMismatch, PlantUnreachable
+
+T = TypeVar("T")
 
 CONNECT_SECONDS = 10.0
 """For the whole handshake. A small PLC takes seconds over its RSA."""
@@ -63,7 +64,7 @@ class Session:
         self.namespaces: list[str] = []
         self.nodes_per_read = 1000
         self.nodes_per_write: int | None = None
-        self._wire = Wire()
+        self._wire: Wire | None = None
         self._keeper: asyncio.Task[None] | None = None
 
     @contextlib.asynccontextmanager
@@ -94,6 +95,7 @@ class Session:
         """Call inside `opening`."""
         await secure(self.client, await self.offers(), self._credentials)
         await self.client.connect()
+        self._wire = Wire(self.client.uaclient.protocol)
         self._keeper = asyncio.create_task(self._keep_alive())
         ids = ua.ObjectIds
         namespaces, per_read, per_write = await self.read(
@@ -135,21 +137,18 @@ class Session:
             raise ValueError(f"{text} is not a node id") from None
         return node
 
-    async def ask(self, request: Request, answer: type[Any], count: int, deadline: float) -> list[Any]:
+    async def ask(self, request: Request[T], count: int, deadline: float) -> Sequence[T]:
         """Send one request, and give its `count` results."""
-        protocol = self.client.uaclient.protocol
-        if protocol is None or deadline <= 0:
-            raise PlantUnreachable(f"No {'link' if protocol is None else 'time left'} to ask {self.endpoint}")
+        if self._wire is None or deadline <= 0:
+            raise PlantUnreachable(f"No {'link' if self._wire is None else 'time left'} to ask {self.endpoint}")
         try:
-            response = struct_from_binary(answer, await self._wire.exchange(protocol, request, deadline))
-            response.ResponseHeader.ServiceResult.check()
+            results = await self._wire.exchange(request, deadline)
         except TimeoutError:
             raise PlantUnreachable(f"{self.endpoint} did not answer a {request.name} within {deadline:.3g} s") from None
         except ua.uaerrors.BadTooManyOperations as error:
             raise TooManyOperations(f"{self.endpoint} does not take {count} nodes in one request") from error
         except Exception as error:  # whatever a broken link or a garbled answer makes asyncua raise
             raise PlantUnreachable(f"The link to {self.endpoint} failed: {str(error) or repr(error)}") from error
-        results: list[Any] = response.Results or []
         if len(results) != count:
             raise PlantUnreachable(f"{self.endpoint} gave {len(results)} results for {count} nodes")
         return results
@@ -159,7 +158,7 @@ class Session:
         results: list[ua.DataValue] = []
         while batch := items[len(results) : len(results) + self.nodes_per_read]:
             try:
-                results += await self.ask(read_request(batch), ua.ReadResponse, len(batch), CONNECT_SECONDS)
+                results += await self.ask(read_request(batch), len(batch), CONNECT_SECONDS)
             except TooManyOperations:
                 if len(batch) == 1:
                     raise

@@ -1,37 +1,59 @@
-"""Requests whose parameters are encoded ahead of time, and their way onto asyncua's secure channel.
+"""Requests whose parameters are encoded ahead of time, and their way over asyncua's secure channel.
 
-A control loop asks the same things at every step, and asyncua would build and encode them afresh each time.
+A control loop asks the same things at every step. asyncua would build and encode them afresh each time, and make
+several objects of each value in the answer. Layouts are those of OPC UA Part 6, 5.2.
 """
 
 import asyncio
-from collections.abc import Sequence
-from datetime import UTC, datetime
-from typing import Any, NamedTuple
+import struct
+import time
+from collections.abc import Callable, Sequence
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from asyncua import ua
-from asyncua.ua.ua_binary import Primitives, nodeid_to_binary, struct_to_binary
+from asyncua.common.utils import Buffer
+from asyncua.ua.ua_binary import Primitives, nodeid_from_binary, nodeid_to_binary, struct_from_binary, struct_to_binary
+from asyncua.ua.uatypes import EPOCH_AS_FILETIME
+
+from plant_adapters.opcua import numbers
+from plant_adapters.protocol import Reading
+
+T = TypeVar("T")
+
+_HEADER = struct.Struct("<qIIiI3x")
+"""A RequestHeader after its token: time, handle, diagnostics wanted, audit entry, timeout, and no further header."""
+_NO_DIAGNOSTICS, _NULL_STRING = 0, -1
+_LARGEST_HANDLE = 2**32 - 1
 
 
-class Request(NamedTuple):
+class Request(NamedTuple, Generic[T]):
     name: str
     type_id: bytes
     parameters: bytes
+    results: Callable[[Buffer, int], Sequence[T]]
+    """Decodes so many results from the answer."""
 
 
-def encoded(request: Any) -> Request:
-    """From one of asyncua's requests."""
-    name = type(request).__name__.removesuffix("Request").lower()
-    return Request(name, nodeid_to_binary(request.TypeId), struct_to_binary(request.Parameters))
+def encoded(request: Any, result: Any) -> Request[Any]:
+    """From one of asyncua's requests, whose answer is an array of its type `result`."""
+    return Request(
+        type(request).__name__.removesuffix("Request").lower(),
+        nodeid_to_binary(request.TypeId),
+        struct_to_binary(request.Parameters),
+        lambda data, count: [struct_from_binary(result, data) for _ in range(count)],
+    )
 
 
-def read_request(items: Sequence[tuple[ua.NodeId, ua.AttributeIds]]) -> Request:
+def read_request(items: Sequence[tuple[ua.NodeId, ua.AttributeIds]]) -> Request[ua.DataValue]:
     """MaxAge 0 asks for the device's value, not the server's cache. Timestamps are not asked for: clocks are off."""
     nodes = [ua.ReadValueId(NodeId=node, AttributeId=attribute) for node, attribute in items]
     parameters = ua.ReadParameters(MaxAge=0, TimestampsToReturn=ua.TimestampsToReturn.Neither, NodesToRead=nodes)
-    return encoded(ua.ReadRequest(Parameters=parameters))
+    return encoded(ua.ReadRequest(Parameters=parameters), ua.DataValue)
 
 
-_WRITE = encoded(ua.WriteRequest())
+def readings_request(nodes: Sequence[ua.NodeId]) -> Request[Reading]:
+    name, type_id, parameters, _ = read_request([(node, ua.AttributeIds.Value) for node in nodes])
+    return Request(name, type_id, parameters, lambda data, count: numbers.readings(bytes(data), count))
 
 
 def write_target(node: ua.NodeId) -> bytes:
@@ -40,37 +62,46 @@ def write_target(node: ua.NodeId) -> bytes:
     return bytes(struct_to_binary(item).removesuffix(struct_to_binary(item.Value)))
 
 
-def write_request(items: Sequence[bytes]) -> Request:
-    """Each item is a `write_target` followed by its encoded value."""
-    return Request(_WRITE.name, _WRITE.type_id, Primitives.Int32.pack(len(items)) + b"".join(items))
+_WRITE = nodeid_to_binary(ua.WriteRequest().TypeId)
+
+
+def write_request(items: Sequence[bytes]) -> Request[int]:
+    """Each item is a `write_target` followed by its encoded value. The results are status codes."""
+    return Request("write", _WRITE, Primitives.Int32.pack(len(items)) + b"".join(items), Primitives.UInt32.unpack_array)
 
 
 class Wire:
     """Shares the numbering and the security of asyncua's own requests, such as those that renew the channel."""
 
-    def __init__(self) -> None:
-        self._header = ua.RequestHeader()
+    def __init__(self, protocol: Any) -> None:
+        """`protocol` is that of an asyncua client whose session is open."""
+        self._protocol, self._loop = protocol, asyncio.get_running_loop()
+        self._token: bytes = nodeid_to_binary(protocol.authentication_token)
 
-    async def exchange(self, protocol: Any, request: Request, deadline: float) -> Any:
-        """The answer's bytes. The request has left before this first waits."""
-        loop = asyncio.get_running_loop()
-        if protocol.transport is None:
-            raise ConnectionError("Connection is closed")
-        self._header.Timestamp = datetime.now(UTC)
-        protocol._setup_request_header(self._header, deadline)
-        protocol.revolve_security_token()
-        protocol._request_id += 1
-        body = request.type_id + struct_to_binary(self._header) + request.parameters
-        message = protocol._connection.message_to_binary(body, request_id=protocol._request_id)
-        answer = protocol._callbackmap[protocol._request_id] = loop.create_future()
-        protocol.transport.write(message)
-        timer = loop.call_later(deadline, _give_up, answer)
+    async def exchange(self, request: Request[T], deadline: float) -> Sequence[T]:
+        """The request has left before this first waits."""
+        answer = self._send(request, deadline)
+        timer = self._loop.call_later(deadline, _give_up, answer)
         try:
             data = await answer
         finally:
             timer.cancel()
-        protocol.check_answer(data, request.name)
-        return data
+        nodeid_from_binary(data)  # the answer's type. A service fault has the same header, with a bad result
+        struct_from_binary(ua.ResponseHeader, data).ServiceResult.check()
+        return request.results(data, max(Primitives.Int32.unpack(data), 0))
+
+    def _send(self, request: Request[T], deadline: float) -> "asyncio.Future[Buffer]":
+        protocol = self._protocol
+        if protocol.transport is None:
+            raise ConnectionError("Connection is closed")
+        protocol.revolve_security_token()
+        number = protocol._request_id = protocol._request_id % _LARGEST_HANDLE + 1
+        now = EPOCH_AS_FILETIME + time.time_ns() // 100
+        header = _HEADER.pack(now, number, _NO_DIAGNOSTICS, _NULL_STRING, int(deadline * 1000))
+        body = request.type_id + self._token + header + request.parameters
+        protocol.transport.write(protocol._connection.message_to_binary(body, request_id=number))
+        answer = protocol._callbackmap[number] = self._loop.create_future()
+        return answer
 
 
 def _give_up(answer: "asyncio.Future[Any]") -> None:

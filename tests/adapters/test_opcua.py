@@ -1,6 +1,7 @@
 import asyncio
 import math
 import socket
+from datetime import UTC, datetime
 
 import pytest
 from asyncua import ua
@@ -190,4 +191,38 @@ def test_stored_foretells_what_comes_back_over_the_wire(kind, role, value):
     wire = numbers.to_write(kind, role, value)
     assert wire[0] == 1  # the value alone, with no status or timestamp
     back = ua.ua_binary.struct_from_binary(ua.DataValue, ua.utils.Buffer(wire))
+    assert back.Value.VariantType is kind
     assert numbers.reading(back) == Reading(numbers.stored(kind, role, value))
+
+
+VARIANTS = [
+    (ua.Variant(True), 1.0),
+    (ua.Variant(-7, ua.VariantType.SByte), -7.0),
+    (ua.Variant(65535, ua.VariantType.UInt16), 65535.0),
+    (ua.Variant(-(2**40), ua.VariantType.Int64), -(2.0**40)),
+    (ua.Variant(0.4, ua.VariantType.Float), 0.4),
+    (ua.Variant(-2.5), -2.5),
+    (ua.Variant(math.inf), "NotFinite"),
+    (ua.Variant(None), "NotANumber"),
+    (ua.Variant("12"), "NotANumber"),
+    (ua.Variant([1.0, 2.0]), "NotANumber"),
+    (ua.Variant([[1, 2], [3, 4]], ua.VariantType.Int32), "NotANumber"),
+    (ua.Variant(ua.Range(Low=0, High=1)), "NotANumber"),
+]
+STATUSES = [(None, None), (0, None), (ua.StatusCodes.GoodClamped, None), (0x808C0300, "BadSensorFailure")]
+MOMENTS, PICOSECONDS = st.sampled_from([None, datetime(2024, 5, 1, tzinfo=UTC)]), st.sampled_from([None, 9])
+
+
+@settings(derandomize=True, deadline=None)
+@given(
+    st.lists(
+        st.tuples(st.sampled_from(VARIANTS), st.sampled_from(STATUSES), MOMENTS, MOMENTS, PICOSECONDS, PICOSECONDS)
+    )
+)
+def test_readings_are_found_whatever_stands_between_them(cases):
+    wire = b"".join(
+        ua.ua_binary.struct_to_binary(ua.DataValue(variant, None if code is None else ua.StatusCode(code), *times))
+        for (variant, _), (code, _), *times in cases
+    )
+    found = [each.fault or each.value for each in numbers.readings(wire, len(cases))]
+    assert found == [fault or meaning for (_, meaning), (_, fault), *_ in cases]
