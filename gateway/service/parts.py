@@ -34,7 +34,7 @@ class Parts:
         first_step = 0 if standing.last_step is None else standing.last_step + 1
         self.file, self.link, self.snapshots = file, link, snapshots
         self.metrics = Metrics(file.name)
-        self.recorder = Recorder(writer, patience)
+        self.recorder = Recorder(writer, patience, plant_waits=period is None)
         self.alarms = Alarms(self.recorder)
         self.authority = Authority(self.recorder, self.alarms, standing.lockout)
         # Giving up on the backup means calling the watchdog, so nothing is lost by waiting until that acts anyway.
