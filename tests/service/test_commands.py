@@ -43,6 +43,19 @@ def test_run_status_and_mode_talk_to_the_service(serve):
     assert "day shift" not in command("token", "list", *data).stdout
 
 
+def test_status_waits_for_a_gateway_that_is_yet_to_start(serve, tmp_path, monkeypatch):
+    words = ("status", "--data", tmp_path / "data", "--wait")
+    with subprocess.Popen([*launch.GATEWAY, *words], stdout=subprocess.PIPE, text=True) as waiting:
+        with pytest.raises(subprocess.TimeoutExpired):
+            waiting.wait(0.5)
+        gateway = serve()
+        assert "connected" in waiting.communicate()[0]
+    gateway.stop()
+    monkeypatch.setattr("gateway.cli.status.WAIT_SECONDS", 0.1)
+    late = command(*words)
+    assert (late.exit_code, "No gateway is running" in late.stderr) == (2, True)
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [
