@@ -7,6 +7,7 @@ import time
 import venv
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import click
 
@@ -21,6 +22,22 @@ from simulator.burnsim import BurnSim
 PEER = ["run-time-assurance==1.18.6", "jax==0.4.38", "jaxlib==0.4.38"]
 
 
+class Race(NamedTuple):
+    ours: float
+    """Median seconds an action."""
+    theirs: float
+    agreement: float
+    """The share of actions that both let through, or both refuse."""
+
+
+class LargePlant(NamedTuple):
+    median: float
+    """Seconds for all the verdicts of a state."""
+    p99: float
+    fit: float
+    """Seconds for one fit."""
+
+
 def peer_python(folder: Path) -> Path:
     python = folder / "bin" / "python"
     if not python.exists():
@@ -29,7 +46,7 @@ def peer_python(folder: Path) -> Path:
     return python
 
 
-def beside_the_peer(python: Path) -> list[str]:
+def beside_the_peer(python: Path) -> Race:
     """Both judge every action on the same states along an adversary's run, in turns of 100 states."""
     rig = rigs.burnsim(1000, 0)
     shield = Shield(replace(rig.spec, handover="on_veto"))
@@ -51,15 +68,14 @@ def beside_the_peer(python: Path) -> list[str]:
                 shield.refit()
             print(json.dumps(cases), file=peer.stdin, flush=True)
             peer_seconds, passed = json.loads(peer.stdout.readline())
-            ours.append(seconds / len(cases) * 1e6)
-            theirs.append(peer_seconds / len(cases) * 1e6)
+            ours.append(seconds / len(cases))
+            theirs.append(peer_seconds / len(cases))
             agreed += sum(a == b for a, b in zip(safe, passed, strict=True))
-    mine, other = statistics.median(ours), statistics.median(theirs)
-    found = f"{mine:.1f} µs against {other:.1f} µs: {other / mine:.1f}x; they agree on {agreed / 30_000:.1%}"
-    return ["One BurnSim action, beside run-time-assurance", found]
+    return Race(statistics.median(ours), statistics.median(theirs), agreed / 30_000)
 
 
-def wrapper(agent: str, steps: int = 20_000) -> list[str]:
+def wrapper_rate(agent: str, steps: int = 20_000) -> float:
+    """Steps a second of ShieldWrapper on BurnSim, from no data, with a plain Python backup."""
     env = ShieldWrapper(
         BurnSim(),
         backup=lambda obs: 2 if obs[1] <= 0.4 else 0,
@@ -72,13 +88,10 @@ def wrapper(agent: str, steps: int = 20_000) -> list[str]:
     start = time.perf_counter()
     for _ in range(steps):
         env.step(next(proposals))
-    return [
-        f"ShieldWrapper on BurnSim, learning included, {agent} agent",
-        f"{steps / (time.perf_counter() - start):,.0f} steps a second",
-    ]
+    return steps / (time.perf_counter() - start)
 
 
-def large_plant(transitions: int = 100_000) -> list[str]:
+def large_plant(transitions: int = 100_000) -> LargePlant:
     """The first transitions are fed in unjudged, from an agent that is reined in whenever it would do harm."""
     rig = zoo.many_signals(1000, 0, sensors=9)
     shield = Shield(replace(rig.spec, handover="on_veto"))
@@ -97,17 +110,27 @@ def large_plant(transitions: int = 100_000) -> list[str]:
     for _ in range(500):
         start = time.perf_counter()
         shield.assess()
-        times.append((time.perf_counter() - start) * 1e3)
+        times.append(time.perf_counter() - start)
         shield.observe(rig.drive(shield.decide(next(agent)).command)[0])
-    found = f"median {statistics.median(times):.1f} ms, p99 {sorted(times)[-5]:.1f} ms; a fit takes {fit:.2f} s"
-    return [f"All verdicts: 12 signals, 27 actions, {transitions:,} transitions", found]
+    return LargePlant(statistics.median(times), sorted(times)[-5], fit)
 
 
 @click.command(help=__doc__)
 @click.option("--peer-env", default=".venv-peer", type=Path, help="Made, and filled from PyPI, if need be.")
 def main(peer_env: Path) -> None:
-    rows = [beside_the_peer(peer_python(peer_env)), wrapper("reckless"), wrapper("random"), large_plant()]
-    print_table(["what", "measured"], rows)
+    ours, theirs, agreement = beside_the_peer(peer_python(peer_env))
+    rates = [f"{wrapper_rate(agent):,.0f} with a {agent} agent" for agent in ("reckless", "random")]
+    median, p99, fit = large_plant()
+    rows = {
+        "One BurnSim action, beside run-time-assurance": (
+            f"{ours * 1e6:.1f} µs against {theirs * 1e6:.1f} µs: {theirs / ours:.1f}x; they agree on {agreement:.1%}"
+        ),
+        "ShieldWrapper on BurnSim, learning included, steps a second": ", ".join(rates),
+        "All verdicts: 12 signals, 27 actions, 100,000 transitions": (
+            f"median {median * 1e3:.1f} ms, p99 {p99 * 1e3:.1f} ms; a fit takes {fit:.2f} s"
+        ),
+    }
+    print_table(["what", "measured"], list(rows.items()))
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -86,10 +87,10 @@ class ShieldSpec:
     absolute_actions: bool = False
     """Actions are the actuators' new values, not changes, as in a Gymnasium env."""
 
-    @property
+    @cached_property
     def signals(self) -> tuple[Signal, ...]:
         return self.sensors + self.actuators
 
-    @property
+    @cached_property
     def names(self) -> tuple[str, ...]:
         return tuple(signal.name for signal in self.signals)

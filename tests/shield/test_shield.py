@@ -275,6 +275,5 @@ def test_a_signal_far_outside_its_range_is_named():
 def test_nothing_is_compiled_once_a_shield_exists():
     for rig in (rigs.learned_reward, rigs.reactor, rigs.CartPole, zoo.OwnController, zoo.load_steps):
         run(Trial(rig, "random", 0, 60))
-    assert [len(each.signatures) for each in (kernels.judge, kernels.expect, machine.evaluate, machine.command)] == [
-        1
-    ] * 4
+    every_kernel = (kernels.judge, kernels.expect, machine.evaluate, machine.setpoint_after)
+    assert {len(each.signatures) for each in every_kernel} == {1}

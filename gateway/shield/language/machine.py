@@ -34,7 +34,7 @@ class Op(IntEnum):
     PYTHON = 17
 
 
-MARGINS, HOME, BACKUP, NOTHING = range(4)
+MARGINS, HOME, BACKUP = range(3)
 """The routines of a program."""
 
 
@@ -138,11 +138,10 @@ def backup_change(code: Code, actuator: int) -> float:
 
 
 @kernel
-def evaluate(code: Code, routine: int, path: Floats) -> None:
+def evaluate(code: Code, path: Floats, routine: int) -> None:
     run(code, routine, path, len(path) - 1)
 
 
 @kernel
-def command(code: Code, path: Floats, changes: Floats, setpoints: Floats) -> None:
-    for actuator in range(len(setpoints)):
-        setpoints[actuator] = moved(code, actuator, path[-1, code.sensors + actuator], changes[actuator])
+def setpoint_after(code: Code, actuator: int, setpoint: float, change: float) -> float:
+    return moved(code, actuator, setpoint, change)

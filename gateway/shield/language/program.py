@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gateway.shield.compiled import prepared
+from gateway.shield.constants import HISTORY
 from gateway.shield.expressions import check_condition, check_limit, check_number, check_rule, mentioned
 from gateway.shield.language import machine
 from gateway.shield.language.assembler import Assembler
@@ -49,7 +51,7 @@ class Program:
             home = self._assemble_call(asm, spec.known_safe)
         routines.append(len(asm.instructions))
         choice, self._changes = self._assemble_backup(asm)
-        routines += [len(asm.instructions)] * 2
+        routines.append(len(asm.instructions))
 
         self._registers = np.array(asm.registers)
         self._state = self._registers[: self._size]
@@ -73,6 +75,9 @@ class Program:
             absolute=spec.absolute_actions,
             python=ctypes.cast(self._callback, ctypes.c_void_p).value or 0,
         )
+        self._path = np.zeros((HISTORY + 1, self._size + 1))
+        self._evaluate = prepared(machine.evaluate, self.code, self._path)
+        self._setpoint_after = prepared(machine.setpoint_after, self.code)
 
     def __deepcopy__(self, memo: dict[int, object]) -> "Program":
         return Program(self.spec)  # A copy must not call back into the original.
@@ -105,10 +110,9 @@ class Program:
         return np.array([self._actions[each] if isinstance(each, int) else each for each in actions], float)
 
     def command(self, path: Floats, action: Action) -> tuple[float, ...]:
-        changes = self.code.actions[action] if isinstance(action, int) else np.array(action, float)
-        setpoints = np.empty(len(changes))
-        machine.command(self.code, path, changes, setpoints)
-        return tuple(setpoints.tolist())
+        changes = self._actions[action] if isinstance(action, int) else action
+        after, first = self._setpoint_after, self.code.sensors
+        return tuple([after(i, path.item(-1, first + i), change) for i, change in enumerate(changes)])
 
     def describe(self, constraint: int, row: Sequence[float]) -> str:
         """The signals that a constraint depends on, as `fuel 0.6, humming 9.1`."""
@@ -123,7 +127,8 @@ class Program:
         return failure
 
     def _run(self, routine: int, path: Floats) -> None:
-        machine.evaluate(self.code, routine, path)
+        self._path[...] = path
+        self._evaluate(routine)
         if self._failure is not None and (failure := self.take_failure()) is not None:
             if routine == machine.BACKUP:
                 raise BackupFailed(f"the backup raised {failure!r}") from failure

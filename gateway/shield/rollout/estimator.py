@@ -1,13 +1,14 @@
 """The default safety function: min-rewards from roll-outs through a learned plant, put into words."""
 
+import copy
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from gateway.shield.constants import HISTORY, HORIZON, NEGLIGIBLE
+from gateway.shield.compiled import prepared
+from gateway.shield.constants import HISTORY, HORIZON
 from gateway.shield.estimator import Expectation, Finding
-from gateway.shield.language import machine
 from gateway.shield.language.program import Program
 from gateway.shield.learning.dynamics import Dynamics, blank_dynamics
 from gateway.shield.rollout import kernels
@@ -32,6 +33,7 @@ from gateway.shield.rollout.report import (
     WHEN,
 )
 from gateway.shield.rollout.stepping import Workspace
+from gateway.shield.safety_function import probes
 from gateway.shield.spec import Floats
 from gateway.shield.verdicts import Judgement, Verdict
 
@@ -47,22 +49,26 @@ class FittedDynamics(NamedTuple):
 
 def warm_up(program: Program) -> None:
     """Compile or load the kernels now, and not in the middle of a step."""
-    estimator = RolloutEstimator(program, blank_dynamics())
-    window = np.zeros((HISTORY + 1, len(program.spec.signals) + 1))
-    estimator.judge(window, HISTORY, np.zeros((0, len(program.spec.actuators))))
-    kernels.expect(blank_dynamics(), window, 0, np.zeros(1), np.zeros((2, 1)))
-    program.command(window, (0.0,) * len(program.spec.actuators))
-    machine.evaluate(program.code, machine.NOTHING, window)
+    RolloutEstimator(program, blank_dynamics())
 
 
 class RolloutEstimator:
     def __init__(self, program: Program, dynamics: Dynamics) -> None:
         spec = program.spec
         self._program, self._dynamics, self._threshold = program, dynamics, spec.threshold
-        self._width = len(spec.signals) + 1
-        self._work = Workspace.make(self._width, len(program.constraints))
-        self._expected = np.full((2, self._width), math.nan)
         self._spans = dynamics.spans.tolist()
+        code, width, most = program.code, len(spec.signals) + 1, len(probes(spec))
+        self._work = work = Workspace.make(width, len(program.constraints))
+        self._window, self._expected = np.zeros((HISTORY + 1, width)), np.full((2, width), math.nan)
+        self._actions, self._reports = np.zeros((most, len(spec.actuators))), np.zeros((most, ROW + width))
+        guards_reward = spec.threshold is not None
+        self._judge = prepared(
+            kernels.judge, code, dynamics, work, self._window, self._actions, self._reports, guards_reward
+        )
+        self._expect = prepared(kernels.expect, dynamics, self._window, code.sensors, work.scratch, self._expected)
+
+    def __deepcopy__(self, memo: dict[int, object]) -> "RolloutEstimator":
+        return RolloutEstimator(copy.deepcopy(self._program, memo), self._dynamics)  # Its kernels must run the copy.
 
     def judge(self, history: Floats, depth: int, actions: Floats) -> list[Finding]:
         if depth < self._dynamics.depth:
@@ -80,9 +86,9 @@ class RolloutEstimator:
     def expect(self, window: Floats, depth: int) -> Expectation | None:
         if depth < self._dynamics.depth:
             return None
-        trusted = kernels.expect(self._dynamics, window, self._program.code.sensors, self._work.scratch, self._expected)
+        self._window[...] = window
+        trusted = self._expect()
         means, bounds = self._expected.tolist()
-        bounds = [bound + NEGLIGIBLE * span for bound, span in zip(bounds, self._spans, strict=True)]
         return Expectation(means, bounds, self._spans, trusted)
 
     def path(self, history: Floats, action: Floats) -> Floats:
@@ -91,10 +97,10 @@ class RolloutEstimator:
         return self._work.path[NOW + 1 : NOW + 1 + steps, :-1].copy()
 
     def _roll(self, history: Floats, actions: Floats, held: int) -> Floats:
-        reports = np.zeros((len(actions), ROW + self._width))
-        guards_reward = self._threshold is not None
-        kernels.judge(self._program.code, self._dynamics, self._work, history, actions, held, guards_reward, reports)
-        return reports
+        count = len(actions)
+        self._window[...], self._actions[:count] = history, actions
+        self._judge(count, held)
+        return self._reports[:count]
 
     def _finding(self, report: list[float]) -> Finding:
         ending = int(report[ENDING])

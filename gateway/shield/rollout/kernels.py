@@ -2,11 +2,8 @@
 
 import math
 
-from gateway.shield.compiled import kernel
-from gateway.shield.constants import (
-    HISTORY,
-    IGNORANCE_SIGMAS,
-)
+from gateway.shield.compiled import kernel, long_kernel
+from gateway.shield.constants import HISTORY, IGNORANCE_SIGMAS, NEGLIGIBLE
 from gateway.shield.language.machine import Code
 from gateway.shield.learning.dynamics import COLUMN, Dynamics, predict
 from gateway.shield.learning.trust import beyond, landmark_near
@@ -28,23 +25,26 @@ from gateway.shield.rollout.stepping import Workspace
 from gateway.shield.spec import Floats
 
 
-@kernel
+@long_kernel
 def judge(
     code: Code,
     model: Dynamics,
     work: Workspace,
     history: Floats,
     actions: Floats,
-    held: int,
-    guards_reward: bool,
     reports: Floats,
+    guards_reward: bool,
+    count: int,
+    held: int,
 ) -> None:
-    """Write a report on each action. Margins in it are relative to their thresholds."""
+    """Write a report on each of the first `count` actions. Margins in it are relative to their thresholds."""
     for row in range(HISTORY):
         for column in range(history.shape[1]):
             work.path[row, column] = history[len(history) - HISTORY + row, column]
-    for index in range(len(actions)):
+    for index in range(count):
         report = reports[index]
+        for field in range(len(report)):
+            report[field] = 0.0
         for constraint in range(len(code.margins)):
             work.tallies[1, constraint] = math.inf
         estimate(code, model, work, actions[index], held, report)
@@ -79,4 +79,5 @@ def expect(model: Dynamics, window: Floats, sensors: int, scratch: Floats, expec
         mean, noise, reach, error = predict(model, output, window, row, scratch, True)
         expected[0, column] = mean
         expected[1, column] = reach * noise + IGNORANCE_SIGMAS * error + model.frailties[output] * outside
+        expected[1, column] += NEGLIGIBLE * model.spans[column]
     return trusted
