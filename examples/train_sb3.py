@@ -3,7 +3,8 @@
 pip install stable-baselines3 sb3-contrib
 gateway simulate &
 gateway init > plant.toml
-gateway serve plant.toml --data data --mode active &
+gateway serve plant.toml --data data --mode active 2> gateway.log &
+gateway status --data data --wait
 python examples/train_sb3.py dqn --data data
 """
 
