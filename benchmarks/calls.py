@@ -14,7 +14,7 @@ from gateway.client import Client
 from gateway.console.trends import KEPT
 
 REPEATS = 31
-PAUSE_SECONDS = 0.003
+PAUSE_SECONDS, SCRAPE_PAUSE_SECONDS = 0.003, 0.025
 """Between calls, which keeps them below the rate at which the service delays a caller."""
 
 Ask = Callable[..., bytes]
@@ -42,7 +42,7 @@ def median_seconds(service: Service, *requests: tuple[str, object] | str) -> flo
     times = []
     with _connection(service) as ask:
         for _ in range(REPEATS):
-            time.sleep(PAUSE_SECONDS * len(requests))
+            time.sleep(SCRAPE_PAUSE_SECONDS if "/metrics" in requests else PAUSE_SECONDS * len(requests))
             began = time.perf_counter()
             for each in requests:
                 ask(each) if isinstance(each, str) else ask(*each)
