@@ -12,7 +12,7 @@ from pathlib import Path
 
 from gateway.cli.main import main
 from gateway.journal import Writer
-from gateway.service import learner
+from gateway.service.judging import learner
 from gateway.shield.lesson import Lesson
 from gateway.shield.shield import Shield
 

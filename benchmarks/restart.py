@@ -22,7 +22,7 @@ from gateway.agents.running import simple_proposer
 from gateway.cli import launch
 from gateway.client import Client
 from gateway.journal import DecisionRecord, OutcomeRecord, Reader, Writer
-from gateway.service import snapshots
+from gateway.service.judging import snapshots
 from simulator.burnsim import BurnSim
 
 RUN = 20_000

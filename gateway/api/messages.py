@@ -7,7 +7,7 @@ from typing import Any
 import orjson
 
 from gateway.plantfile import PlantFile
-from gateway.service.desk import Refused
+from gateway.service.control.inbox import Refused
 from gateway.shield.spec import Action
 
 MAX_BYTES = 16 * 1024

@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Hashable
 
-from gateway.service.desk import Refused
+from gateway.service.control.inbox import Refused
 
 HTTP_LEASE = 0.5
 """Seconds, plus a period, for which an HTTP agent keeps the seat after an answer. It has no way to say goodbye."""

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from gateway.service.signals import exiting_at_once
+from gateway.service.host.signals import exiting_at_once
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -36,8 +36,8 @@ def command(
 
         where, plant_file = listener(listen, tls_cert, tls_key, allow_insecure), load(file)
 
-        from gateway.api.server import serve
-        from gateway.service.authority import Mode
+        from gateway.server import serve
+        from gateway.service.status.authority import Mode
 
         if not serve(plant_file, data, where, Mode(mode) if mode else None):
             raise SystemExit(1)

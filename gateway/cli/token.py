@@ -14,7 +14,7 @@ def _ask(data: Path | None, url: str | None, change: str | None, name: str = "",
     """The folder has one writer: the service where it runs, and otherwise this command."""
     if data is not None and url is None:
         from gateway.journal import FILE_NAME, Event, JournalInUse, Kind, Writer
-        from gateway.service.tokens import OPERATOR, Tokens
+        from gateway.service.host.tokens import OPERATOR, Tokens
 
         if not (data / FILE_NAME).is_file():
             raise UserError(f"{data} is not a gateway's data folder. `gateway serve` makes one.")

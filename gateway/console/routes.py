@@ -7,12 +7,14 @@ from pathlib import PurePath
 
 from aiohttp import web
 
-from gateway.api.routes import CALLER, json_response, operator_name
+from gateway.api.admission import CALLER, operator_name
+from gateway.api.replies import json_response
 from gateway.console import trends
 from gateway.console.safe_area import SafeArea
 from gateway.console.vetoes import Vetoes
 from gateway.service import orders
-from gateway.service.desk import Refused
+from gateway.service.availability import why_no_state
+from gateway.service.control.inbox import Refused
 from gateway.service.running import Service
 
 STALE_SECONDS = 3.0
@@ -85,7 +87,7 @@ class Console:
         if axes[0] == axes[1] or max(axes) >= count:
             raise Refused("malformed", f"x and y must be two different signals, from 0 to {count - 1}.")
         now = self._parts.perception.now
-        return json_response({"map": self._area.latest(axes, now.sight.state) if now and not self._doubt() else None})
+        return json_response({"map": self._area.latest(axes, now.readout.state) if now and not self._doubt() else None})
 
     async def _take_off(self, request: web.Request) -> web.Response:
         await orders.take_agent_off(self._parts, operator_name(request), "taken off at the console")
@@ -94,10 +96,10 @@ class Console:
     def _doubt(self) -> str | None:
         """Why the state must not be shown as live."""
         now = self._parts.perception.now
-        if (why := self._views.unseen()) or now is None:
+        if (why := why_no_state(self._parts)) or now is None:
             return why
-        age = time.monotonic() - now.sight.seen
-        if age > STALE_SECONDS + 2 * (self._parts.file.plant.seconds or 0):
+        age = time.monotonic() - now.readout.seen
+        if age > STALE_SECONDS + 2 * (self._parts.period or 0):
             return f"The gateway has not read the plant for {age:.0f} s."
         return None
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import structlog
 
-from gateway.service.guard import Guard
+from gateway.service.judging.guard import Guard
 from gateway.service.views import View
 from gateway.shield.verdicts import Assessment
 

@@ -3,7 +3,8 @@
 import itertools
 from collections import deque
 
-from gateway.service.views import FinishedStep, executed_judgement
+from gateway.service.judging.perception import FinishedStep
+from gateway.service.views import executed_judgement
 
 KEPT = 1000
 """Steps. The journal has the rest."""
@@ -25,7 +26,7 @@ class Trends:
             (
                 decision.step,
                 decision.time,
-                now.sight.state if outcome and not now.blind else None,
+                now.readout.state if outcome and not now.blind else None,
                 decision.controller,
                 decision.handover,
                 bool(outcome and outcome.fatal),

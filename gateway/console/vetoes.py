@@ -6,8 +6,8 @@ import time
 from collections import deque
 
 from gateway.journal import DecisionRecord
-from gateway.service.guard import Guard, ShieldFailed
-from gateway.service.metrics import NO_VETO
+from gateway.service.judging.guard import Guard, ShieldFailed
+from gateway.service.status.metrics import NO_VETO
 from gateway.service.views import View, Views
 from gateway.shield.spec import Action, Floats, FunctionBackup
 from gateway.shield.verdicts import Judgement, Reason, Verdict

@@ -85,6 +85,8 @@ class OutcomeRecord(NamedTuple):
     set_aside: int = 0
     """`Shield.set_aside` after this outcome."""
     relearning: bool = False
+    margin: float | None = None
+    """The smallest margin of the limits in `next_state`."""
 
 
 class ImportedRecord(NamedTuple):

@@ -1,1 +1,1 @@
-"""The running gateway. `loop` is the step, `server` puts the parts together, and each other file is one part."""
+"""The running gateway. Start at `loop`, which is one step. `parts` wires up the folders, and `running` starts them."""

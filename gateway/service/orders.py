@@ -4,10 +4,10 @@ import asyncio
 import time
 
 from gateway.journal import Kind
-from gateway.service.alarms import Alarm
-from gateway.service.authority import Mode
-from gateway.service.desk import Refused
+from gateway.service.control.inbox import Refused
 from gateway.service.parts import Parts
+from gateway.service.status.alarms import Alarm
+from gateway.service.status.authority import Mode
 
 HOME_SECONDS = 5.0
 """For how long the answer to `observe` waits for the way home. After that it says that the way home goes on."""
@@ -30,11 +30,11 @@ async def set_mode(parts: Parts, mode: Mode, who: str, note: str) -> None:
             authority.rearm(who, note)
             parts.alarms.set(Alarm.SHIELD, None)
             parts.perception.mirror_standing()
-    if mode is Mode.OBSERVE and authority.mode is not Mode.OBSERVE and parts.file.plant.seconds is not None:
+    if mode is Mode.OBSERVE and authority.mode is not Mode.OBSERVE and not parts.lockstep:
         authority.leave(who, note)
     else:
         authority.switch(mode, who, note)
-    parts.desk.ring()
+    parts.inbox.ring()
     end = time.monotonic() + HOME_SECONDS
     while authority.leaving and time.monotonic() < end:
         await asyncio.sleep(0.01)
@@ -66,7 +66,7 @@ async def answer_surprise(parts: Parts, accept: bool, who: str, note: str) -> No
     (shield.accept if accept else shield.discard)()
     parts.recorder.note(Kind.ACCEPT if accept else Kind.DISCARD, who=who, note=note, transitions=count)
     parts.perception.mirror_standing()
-    parts.desk.ring()
+    parts.inbox.ring()
     await parts.recorder.commit()
 
 
@@ -77,6 +77,6 @@ def _check_plant(parts: Parts) -> None:
         raise Refused("unavailable", "The gateway is stopping.")
     if now is None or Alarm.PLANT_LOST in parts.alarms.raised:
         raise Refused("unavailable", f"The plant is out of reach: {parts.alarms.why(Alarm.PLANT_LOST)}")
-    parts.grip.release()
+    parts.commander.release()
     if obstacle := parts.tenure.obstacle(now):
         raise Refused("refused", f"The gateway cannot take control: {obstacle}.")

@@ -2,20 +2,20 @@
 
 from gateway.journal import Standing, Writer
 from gateway.plantfile import PlantFile
-from gateway.service.alarms import Alarms
-from gateway.service.authority import Authority
-from gateway.service.clocks import Lockstep, Periodic
-from gateway.service.desk import Desk
-from gateway.service.grip import Grip
-from gateway.service.guard import Guard
-from gateway.service.learner import Learner
-from gateway.service.link import Link
-from gateway.service.metrics import Metrics
-from gateway.service.perception import Perception
-from gateway.service.recorder import Recorder
-from gateway.service.snapshots import Snapshots
-from gateway.service.succession import Succession
-from gateway.service.tenure import Tenure
+from gateway.service.control.inbox import Inbox
+from gateway.service.control.succession import Succession
+from gateway.service.control.tenure import Tenure
+from gateway.service.judging.guard import Guard
+from gateway.service.judging.learner import Learner
+from gateway.service.judging.perception import Perception
+from gateway.service.judging.snapshots import Snapshots
+from gateway.service.plant.clocks import Lockstep, Periodic
+from gateway.service.plant.commander import Commander
+from gateway.service.plant.link import Link
+from gateway.service.status.alarms import Alarms
+from gateway.service.status.authority import Authority
+from gateway.service.status.metrics import Metrics
+from gateway.service.status.recorder import Recorder
 from gateway.shield.shield import Shield
 
 LOCKSTEP_PATIENCE = 5.0
@@ -33,20 +33,21 @@ class Parts:
         patience = LOCKSTEP_PATIENCE if period is None else max(period, MIN_PATIENCE)
         first_step = 0 if standing.last_step is None else standing.last_step + 1
         self.file, self.link, self.snapshots = file, link, snapshots
+        self.period, self.lockstep = period, period is None
         self.metrics = Metrics(file.name)
-        self.recorder = Recorder(writer, patience, plant_waits=period is None)
+        self.recorder = Recorder(writer, patience, plant_waits=self.lockstep)
         self.alarms = Alarms(self.recorder)
         self.authority = Authority(self.recorder, self.alarms, standing.lockout)
         # Giving up on the backup means calling the watchdog, so nothing is lost by waiting until that acts anyway.
         self.guard = Guard(shield, file.plant.watchdog or patience)
-        self.learner = Learner(self.guard, self.alarms, lockstep=period is None)
+        self.learner = Learner(self.guard, self.alarms, lockstep=self.lockstep)
         self.perception = Perception(
             self.guard, self.learner, self.recorder, self.alarms, self.authority, self.metrics, first_step
         )
-        self.grip = Grip(link, file, self.authority)
-        self.succession = Succession(file, self.guard, self.perception, self.authority, self.alarms, self.grip)
-        self.tenure = Tenure(file, self.authority, self.alarms, self.grip)
+        self.commander = Commander(link, file, self.authority)
+        self.succession = Succession(file, self.guard, self.perception, self.authority, self.alarms, self.commander)
+        self.tenure = Tenure(file, self.authority, self.alarms, self.commander)
         self.clock = (
             Lockstep(link) if period is None else Periodic(link, period, file.plant.watchdog, self.metrics.ticked)
         )
-        self.desk = Desk(period)
+        self.inbox = Inbox(period)

@@ -11,17 +11,19 @@ from gateway.errors import UserError
 from gateway.journal import Kind, Reader, StartRecord, Writer
 from gateway.plantfile import PlantFile
 from gateway.plantfile.shield import backup_hash, shield_spec
-from gateway.service import systemd
-from gateway.service.alarms import Alarm
-from gateway.service.authority import GATEWAY, Mode
-from gateway.service.desk import Refused
-from gateway.service.link import Link
+from gateway.service.availability import why_no_proposals
+from gateway.service.control.inbox import Refused, Ticket
+from gateway.service.control.resume import change_since, left_unfinished, opening_mode
+from gateway.service.host import systemd
+from gateway.service.host.tokens import Tokens
+from gateway.service.judging.snapshots import Snapshots
 from gateway.service.loop import ControlLoop
 from gateway.service.parts import Parts
-from gateway.service.resume import change_since, left_unfinished, opening_mode
-from gateway.service.snapshots import Snapshots
-from gateway.service.tokens import Tokens
+from gateway.service.plant.link import Link
+from gateway.service.status.alarms import Alarm
+from gateway.service.status.authority import GATEWAY, Mode
 from gateway.service.views import Views
+from gateway.shield.spec import Action
 from plant_adapters.protocol import Plant, PlantMismatch, PlantUnreachable
 
 HEAD_SECONDS = 60.0
@@ -34,8 +36,8 @@ SNAPSHOT_SECONDS = 2.0
 class Service:
     def __init__(self, parts: Parts, tokens: Tokens) -> None:
         self.parts, self.tokens = parts, tokens
-        self.views = Views(parts)
-        self.loop = ControlLoop(parts, self.views)
+        self.loop = ControlLoop(parts)
+        self.views = Views(parts, self.loop)
         self.clean = True
         """It let go inside known_safe, and the journal holds everything."""
         parts.metrics.status = self.views.status
@@ -43,7 +45,16 @@ class Service:
     @property
     def healthy(self) -> bool:
         """Whether the loop turns. A restart would not bring back a lost plant, so that does not count."""
-        return time.monotonic() - self.loop.turned < STALL_SECONDS + 2 * (self.parts.file.plant.seconds or 0)
+        return time.monotonic() - self.loop.turned < STALL_SECONDS + 2 * (self.parts.period or 0)
+
+    def propose(self, step: int, action: Action, arrived: float) -> Ticket:
+        """Hand a proposal to the control loop, or raise `Refused`."""
+        if why := why_no_proposals(self.parts):
+            raise Refused("unavailable", why)
+        self.parts.inbox.hear()
+        if step != (present := self.parts.perception.present.step):
+            raise Refused("stale", f"The proposal is for step {step}, but the plant is at step {present}.")
+        return self.parts.inbox.put(action, arrived)
 
     def stop(self) -> None:
         """Take the plant home, let go, and end `run`."""
@@ -51,7 +62,7 @@ class Service:
             self.parts.alarms.set(Alarm.NOT_HOME, None)
             self.parts.authority.stopping = True
             self.parts.recorder.note("stopping")
-            self.parts.desk.ring()
+            self.parts.inbox.ring()
             systemd.notify("STOPPING=1")
 
     async def run(self) -> None:
@@ -132,8 +143,8 @@ async def _connect(link: Link) -> PlantUnreachable | None:
 async def _close(service: Service) -> None:
     parts = service.parts
     trouble = parts.alarms.why(Alarm.NOT_HOME)
-    parts.desk.answer(Refused("unavailable", "The gateway has stopped."))
-    if parts.tenure.over or not parts.grip.held:
+    parts.inbox.answer(Refused("unavailable", "The gateway has stopped."))
+    if parts.tenure.over or not parts.commander.held:
         parts.recorder.note(Kind.STOP, why=trouble or ("asked to stop" if parts.tenure.over else "could not start"))
     landed = await parts.recorder.close()
     service.clean = landed and trouble is None

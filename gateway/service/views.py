@@ -2,36 +2,28 @@
 
 import time
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from gateway.journal import DecisionRecord
-from gateway.service.alarms import Alarm
-from gateway.service.authority import Mode
-from gateway.service.desk import Refused, Ticket
+from gateway.service.availability import why_no_state
+from gateway.service.control.inbox import Refused, Ticket
+from gateway.service.judging.perception import FinishedStep, Situation
+from gateway.service.loop import ControlLoop
 from gateway.service.parts import Parts
-from gateway.service.perception import Situation
-from gateway.shield.verdicts import Controller, Judgement, Outcome, Reason, Verdict
+from gateway.service.status.alarms import Alarm
+from gateway.service.status.authority import Mode
+from gateway.shield.verdicts import Controller, Judgement, Reason, Verdict
 
 View = dict[str, Any]
 
 _NOT_JUDGED = Judgement(Verdict.UNKNOWN, why="the state was not judged")
 
 
-class FinishedStep(NamedTuple):
-    decision: DecisionRecord
-    outcome: Outcome | None
-    """None where the reading after it could not be trusted."""
-    now: Situation
-
-
 class Views:
-    def __init__(self, parts: Parts) -> None:
-        self.last: DecisionRecord | None = None
-        """The latest decision that was carried out."""
-        self._parts, self._file = parts, parts.file
+    def __init__(self, parts: Parts, loop: ControlLoop) -> None:
+        self._parts, self._loop, self._file = parts, loop, parts.file
         self._names = parts.file.names
         self._probes = list(parts.guard.shield.probes)
-        self._lockstep = parts.file.plant.seconds is None
 
     def spec(self) -> View:
         file = self._file
@@ -51,51 +43,19 @@ class Views:
             "handover": file.safety.handover,
         }
 
-    def unseen(self) -> str | None:
-        """Why there is no state to tell."""
-        alarms, now = self._parts.alarms, self._parts.perception.now
-        if now is None or Alarm.PLANT_LOST in alarms.raised:
-            return f"The plant is out of reach: {alarms.why(Alarm.PLANT_LOST)}"
-        if now.sight.fault or (now.blind and not self._lockstep):
-            return f"The readings cannot be trusted: {now.blind}."
-        return None
-
-    def unavailable(self) -> str | None:
-        """Why no proposal is taken."""
-        authority = self._parts.authority
-        if why := self.unseen():
-            return why
-        if authority.stopping:
-            return "The gateway is stopping."
-        if self._lockstep and authority.mode is Mode.OBSERVE:
-            cause = f" ({authority.yielded.why})" if authority.yielded else ""
-            return (
-                f"The gateway is in observe mode{cause}, where a lockstep plant cannot move. Run `gateway mode active`."
-            )
-        if self._lockstep and self._parts.recorder.fault:
-            return f"The plant waits until the journal can be written: {self._parts.recorder.fault}"
-        return None
-
-    def standing(self) -> View:
-        """The part of the state that can be told without the plant."""
-        authority, now = self._parts.authority, self._parts.perception.now
-        return {
-            "step": now.step if now else None,
-            "mode": authority.mode,
-            "controller": self._in_control()[0],
-            "locked_out": authority.lockout,
-        }
-
     def state(self) -> View:
         now = self._parts.perception.now
-        if (why := self.unseen()) or now is None:
+        if (why := why_no_state(self._parts)) or now is None:
             raise Refused("unavailable", why or "")
         return self._situation(now) | {"controller": self._in_control()[0]}
 
-    def reply(self, finished: FinishedStep, ticket: Ticket) -> View | Refused:
+    def what_is_known(self) -> View:
+        return self._standing() if why_no_state(self._parts) else self.state()
+
+    def reply(self, finished: FinishedStep, ticket: Ticket) -> View:
         decision, outcome, now = finished
         if outcome is None:
-            return Refused("unavailable", f"The step was taken, but its outcome is unknown: {now.blind}.")
+            raise Refused("unavailable", f"The step was taken, but its outcome is unknown: {now.blind}.")
         late = ticket.late and decision.reason == Reason.NO_PROPOSAL
         return self._situation(now) | {
             "reward": outcome.reward,
@@ -117,16 +77,16 @@ class Views:
         return {
             "plant": self._file.name,
             "time": time.time(),
-            **self.standing(),
+            **self._standing(),
             "controller": controller,
             "reason": reason,
             "why": why,
             "going_home": authority.going_home,
             "needs_rearming": authority.yielded.why if authority.yielded else None,
             "connected": seen,
-            "ready": self.unseen() is None and not authority.stopping,
+            "ready": why_no_state(parts) is None and not authority.stopping,
             "period": self._file.plant.period,
-            "state": dict(zip(self._names, now.sight.state, strict=True)) if now and seen else None,
+            "state": dict(zip(self._names, now.readout.state, strict=True)) if now and seen else None,
             "min_reward": self._min_reward(),
             "alarms": [{"alarm": alarm, **raised._asdict()} for alarm, raised in parts.alarms.raised.items()],
             "backup_fault": shield.backup_fault,
@@ -143,12 +103,22 @@ class Views:
             return None
         return self._probes[action] if isinstance(action, int) else dict(zip(self._file.actuators, action, strict=True))
 
+    def _standing(self) -> View:
+        """The part of the state that can be told without the plant."""
+        authority, now = self._parts.authority, self._parts.perception.now
+        return {
+            "step": now.step if now else None,
+            "mode": authority.mode,
+            "controller": self._in_control()[0],
+            "locked_out": authority.lockout,
+        }
+
     def _situation(self, now: Situation) -> View:
         judgements = now.assessment.judgements if now.assessment else [_NOT_JUDGED] * len(self._probes)
         return {
             "step": now.step,
             "since": now.since,
-            "state": dict(zip(self._names, now.sight.state, strict=True)),
+            "state": dict(zip(self._names, now.readout.state, strict=True)),
             "mode": self._parts.authority.mode,
             "locked_out": self._parts.authority.lockout,
             "verdicts": {name: each._asdict() for name, each in zip(self._probes, judgements, strict=True)},
@@ -156,7 +126,7 @@ class Views:
 
     def _in_control(self) -> tuple[str, str, str]:
         """Who, the reason, and the reason in words. A bar counts from the moment that it is set."""
-        parts, last, bar = self._parts, self.last, self._parts.succession.bar()
+        parts, last, bar = self._parts, self._loop.last, self._parts.succession.bar()
         backup = Controller.PLANT if self._file.backup.plant else Controller.BACKUP
         if bar and bar.reason is Reason.OBSERVE_MODE:
             return Controller.PLANT, *bar
@@ -169,7 +139,7 @@ class Views:
         return last.controller, last.reason, last.why or "its proposals are safe"
 
     def _min_reward(self) -> float | None:
-        judgement = executed_judgement(self.last) if self.last else None
+        judgement = executed_judgement(self._loop.last) if self._loop.last else None
         return judgement.min_reward if judgement else None
 
 

@@ -6,7 +6,7 @@ from urllib.request import ProxyHandler, build_opener
 import pytest
 
 from gateway.console import safe_area, vetoes
-from gateway.service.authority import Mode, Yielded
+from gateway.service.status.authority import Mode, Yielded
 
 TAKE_OFF = "/v1/console/take-off"
 

@@ -9,10 +9,10 @@ import pytest
 import yaml
 
 from gateway.cli import init, serve, simulate
-from gateway.service.alarms import Alarm
-from gateway.service.recorder import CLOSING_SECONDS
+from gateway.service.control.tenure import RECONNECT_SECONDS
 from gateway.service.running import SNAPSHOT_SECONDS
-from gateway.service.tenure import RECONNECT_SECONDS
+from gateway.service.status.alarms import Alarm
+from gateway.service.status.recorder import CLOSING_SECONDS
 from gateway.shield.constants import HORIZON
 
 

@@ -12,13 +12,13 @@ import pytest
 
 from gateway.agents.running import drive, simple_proposer
 from gateway.api.listener import Listener
-from gateway.api.server import serving
 from gateway.client import Client
 from gateway.journal import Reader
 from gateway.journal.transitions import transitions
 from gateway.plantfile import load
 from gateway.plantfile.link import open_plant, wiring_of
-from gateway.service.authority import Mode
+from gateway.server import serving
+from gateway.service.status.authority import Mode
 from plant_adapters.inprocess import InProcessPlant
 from simulator.plants import PLANTS
 

@@ -21,7 +21,7 @@ from gateway.api.messages import Proposals
 from gateway.client import Busy, Client, GatewayError, Malformed, Stale, Unauthorised, Unreachable
 from gateway.errors import UserError
 from gateway.plantfile import parse
-from gateway.service.desk import Refused
+from gateway.service.control.inbox import Refused
 from simulator.plants import plant_file_text
 
 MALFORMED = [
@@ -225,7 +225,7 @@ def test_a_client_that_waits_is_never_cut_off_and_one_that_floods_is(serve):
 
 
 def test_idle_connections_make_room_for_an_operator_and_spare_the_agent(serve, monkeypatch):
-    monkeypatch.setattr("gateway.api.door.MAX_CONNECTIONS", 4)
+    monkeypatch.setattr("gateway.api.connections.MAX_CONNECTIONS", 4)
     gateway = serve()
     gateway.propose("keep")
     address = ("127.0.0.1", int(gateway.agent.url.rpartition(":")[2]))

@@ -7,7 +7,7 @@ import pytest
 from websockets.sync.client import connect
 
 from benchmarks.fault_rig import until
-from gateway.service import tenure
+from gateway.service.control import tenure
 
 SECOND_SENSOR = {
     "[actuators.fuel]": '[sensors.clock]\nnode = "nsu=urn:burnsim;s=Takeovers"\nrange = [0, 9]\n[actuators.fuel]'

@@ -8,8 +8,8 @@ from structlog.testing import capture_logs
 from gateway.errors import UserError
 from gateway.journal import Event, Kind, Reader, Writer
 from gateway.plantfile import parse
-from gateway.service.authority import Mode
-from gateway.service.resume import opening_mode
+from gateway.service.control.resume import opening_mode
+from gateway.service.status.authority import Mode
 from simulator.plants import plant_file_text
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from gateway.errors import UserError
 from gateway.journal import Kind, Reader, StartRecord
 from gateway.plantfile import PlantFile, parse, safety_changes
-from gateway.service.authority import Mode, Yielded
+from gateway.service.status.authority import Mode, Yielded
 
 
 class Change(NamedTuple):

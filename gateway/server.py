@@ -1,4 +1,4 @@
-"""`gateway serve`: the service and its API in one process, until a signal comes."""
+"""`gateway serve`: the service, its API and its console in one process, until a signal comes."""
 
 import asyncio
 import contextlib
@@ -13,6 +13,7 @@ import uvloop
 from aiohttp import web
 from threadpoolctl import threadpool_limits
 
+from gateway.api.connections import Connections
 from gateway.api.listener import Listener
 from gateway.api.routes import Api
 from gateway.client import ADDRESS_FILE
@@ -20,10 +21,10 @@ from gateway.console.routes import Console
 from gateway.files import replacing
 from gateway.plantfile import PlantFile
 from gateway.plantfile.link import open_plant
-from gateway.service.authority import Mode
-from gateway.service.logs import logging_to_stderr
+from gateway.service.host.logs import logging_to_stderr
+from gateway.service.host.signals import stop_signals
 from gateway.service.running import Service, open_service
-from gateway.service.signals import stop_signals
+from gateway.service.status.authority import Mode
 from plant_adapters.protocol import Plant
 
 SWITCH_SECONDS = 0.0001
@@ -41,7 +42,7 @@ def serve(file: PlantFile, data: Path, listener: Listener, mode: Mode | None) ->
 
 
 async def _serve(file: PlantFile, data: Path, listener: Listener, mode: Mode | None) -> bool:
-    log.info("starting", note="the first start after an installation compiles the shield, which takes a while")
+    log.info("starting")
     loop = asyncio.get_running_loop()
     told_to_stop: asyncio.Future[None] = loop.create_future()
 
@@ -73,21 +74,22 @@ async def serving(
 ) -> AsyncIterator[Service]:
     """A service whose API answers."""
     async with open_service(file, data, plant, mode, on_start) as service:
-        api = Api(service)
+        connections = Connections()
+        api = Api(service, connections)
         Console(service).attach(api.app)
         runner = web.AppRunner(api.app, access_log=None, shutdown_timeout=0.2, auto_decompress=False)
         await runner.setup()
-        door = None
+        listening = None
         try:
             bound = listener.bind()
             url = listener.url(bound)
-            door = await api.door.open(runner, bound, listener.tls)
+            listening = await connections.open(runner, bound, listener.tls)
             with replacing(data / ADDRESS_FILE, private=True) as address:
                 address.write(json.dumps({"version": 2, "url": url, "pem": listener.pem}).encode())
             log.info("serving", url=url, mode=service.parts.authority.mode)
             yield service
         finally:
             (data / ADDRESS_FILE).unlink(missing_ok=True)
-            if door:
-                door.close()
+            if listening:
+                listening.close()
             await runner.cleanup()

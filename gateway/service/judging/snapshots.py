@@ -12,7 +12,7 @@ from gateway.journal import Head, Reader, Writer
 from gateway.journal.meaning import plant_files, plant_of
 from gateway.journal.recall import can_resume, recall
 from gateway.plantfile import PlantFile, data_conflict, safety_changes
-from gateway.service.worker import Job, Worker
+from gateway.service.host.worker import Job, Worker
 from gateway.shield.compiled import SOURCES as SHIELD_SOURCES
 from gateway.shield.learning.memory import Arrays
 from gateway.shield.shield import Shield

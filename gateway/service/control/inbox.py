@@ -3,8 +3,9 @@
 import asyncio
 import math
 import time
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from gateway.service.judging.perception import FinishedStep
 from gateway.shield.spec import Action
 
 EXPECTED_PERIODS = 3
@@ -24,10 +25,16 @@ class Ticket(NamedTuple):
     arrived: float
     late: bool
     """The step had been decided already. The agent still hears how it went."""
-    answer: "asyncio.Future[dict[str, Any] | Refused]"
+    answer: "asyncio.Future[FinishedStep | Refused]"
+
+    async def finished(self) -> FinishedStep:
+        answer = await self.answer
+        if isinstance(answer, Refused):
+            raise answer
+        return answer
 
 
-class Desk:
+class Inbox:
     def __init__(self, period: float | None) -> None:
         self.ticket: Ticket | None = None
         self._period = period or 0.0
@@ -44,16 +51,13 @@ class Desk:
     def hear(self) -> None:
         self._heard = time.monotonic()
 
-    async def propose(self, action: Action, arrived: float) -> dict[str, Any]:
+    def put(self, action: Action, arrived: float) -> Ticket:
         if self.ticket is not None:
             raise Refused("busy", "Another proposal for this step came first. One agent drives at a time.")
         ticket = self.ticket = Ticket(action, arrived, self._decided, self._loop.create_future())
         if not ticket.late:
             self.ring()
-        answer = await ticket.answer
-        if isinstance(answer, Refused):
-            raise answer
-        return answer
+        return ticket
 
     def ring(self) -> None:
         """End the loop's wait, or keep its next one from starting."""
@@ -77,7 +81,7 @@ class Desk:
         self._decided = True
         return self.ticket
 
-    def answer(self, answer: dict[str, Any] | Refused) -> None:
+    def answer(self, answer: FinishedStep | Refused) -> None:
         """End the step."""
         if self.ticket is not None and not self.ticket.answer.done():
             self.ticket.answer.set_result(answer)

@@ -4,8 +4,8 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 
 from gateway.journal import Kind
-from gateway.service.alarms import Alarm, Alarms
-from gateway.service.recorder import Recorder
+from gateway.service.status.alarms import Alarm, Alarms
+from gateway.service.status.recorder import Recorder
 
 GATEWAY = "gateway"
 """Who acted, when no person did."""

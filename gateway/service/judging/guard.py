@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from gateway.service.worker import Worker
+from gateway.service.host.worker import Worker
 from gateway.shield.shield import Shield
 from gateway.shield.spec import FunctionBackup
 from gateway.shield.verdicts import BackupFailed

@@ -14,7 +14,7 @@ MIN_DEADLINE, MAX_DEADLINE = 1.0, 5.0
 """Seconds for a request: the period, within these. Giving up sooner would gain nothing but a slow reconnection."""
 
 
-class Sight(NamedTuple):
+class Readout(NamedTuple):
     """One reading of all tags."""
 
     asked: float
@@ -66,7 +66,7 @@ class Link:
         await self.plant.connect()
         self.connected = True
 
-    async def look(self, *, may_overtake: bool = False) -> Sight:
+    async def read(self, *, may_overtake: bool = False) -> Readout:
         """`may_overtake`: a write is under way, so the counters would be out of date, and are not read."""
         asked = time.monotonic()
         readings = await self.plant.read(self.deadline, counters=not may_overtake)
@@ -85,7 +85,7 @@ class Link:
         for tag, count in () if may_overtake else self._counters.items():
             # Never back to a number that was sent before: that write may still land.
             self._counters[tag] = max(count, good.get(tag, count))
-        return Sight(
+        return Readout(
             asked,
             time.monotonic(),
             tuple(values[: self._sensors]),
@@ -110,6 +110,6 @@ class Link:
         self._sent = values.get(SEQUENCE)
         return values
 
-    def acknowledged(self, sight: Sight) -> bool:
+    def acknowledged(self, readout: Readout) -> bool:
         """Whether the latest command has taken effect, as far as the plant tells."""
-        return not self.has_ack or sight.ack == self._sent
+        return not self.has_ack or readout.ack == self._sent

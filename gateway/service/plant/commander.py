@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from gateway.plantfile import HEARTBEAT, MODE, SEQUENCE, PlantFile
-from gateway.service.authority import Authority, Mode
-from gateway.service.link import Link, Sight
+from gateway.service.plant.link import Link, Readout
+from gateway.service.status.authority import Authority, Mode
 
 TOLERANCE = 0.01
 """Of an actuator's max_step. A PLC may round a setpoint by this much without anyone having moved it."""
@@ -25,7 +25,7 @@ class Outranked(NamedTuple):
     """The cause can go away by itself."""
 
 
-class Grip:
+class Commander:
     def __init__(self, link: Link, file: PlantFile, authority: Authority) -> None:
         self._link, self._file, self._authority = link, file, authority
         self._slack = {name: TOLERANCE * each.max_step for name, each in file.actuators.items()} | {MODE: 0.0}
@@ -67,7 +67,7 @@ class Grip:
         """Its setpoint as last written or read. NaN if that is not known."""
         return self._expected.get(actuator, math.nan)
 
-    async def write(self, setpoints: Sequence[float] | None, sight: Sight, *, able: bool) -> bool:
+    async def write(self, setpoints: Sequence[float] | None, readout: Readout, *, able: bool) -> bool:
         """Whether the plant can be expected to acknowledge. `able`: the gateway can see, and has a backup.
 
         The heartbeat claims that the gateway is in control, so it also stands still until a write has worked again.
@@ -76,7 +76,7 @@ class Grip:
             raise RuntimeError("a write was attempted in observe mode")
         values = self._link.request(setpoints, beat=able and self.problem is None)
         sent = time.monotonic()
-        self._before = self._expected | self._shown(sight)
+        self._before = self._expected | self._shown(readout)
         self._expected = {tag: value for tag, value in values.items() if tag in self._slack}
         if not self.held:
             self.held, self._beat = True, sent
@@ -88,7 +88,7 @@ class Grip:
             self._beat = sent
         return not self._statuses.get(SEQUENCE, "Good").startswith("Bad")
 
-    def read_back(self, sight: Sight, *, acknowledged: bool = True) -> bool:
+    def read_back(self, readout: Readout, *, acknowledged: bool = True) -> bool:
         """Compare a reading with what was written. Returns whether all that changed was the latest write's doing."""
         before, statuses = self._before, self._statuses
         self._before, self._statuses = {}, None
@@ -96,7 +96,7 @@ class Grip:
         if not acknowledged:
             problems.append("the plant did not acknowledge the command")
         explained, ignored = True, False
-        seen, self._seen = self._seen, self._shown(sight)
+        seen, self._seen = self._seen, self._shown(readout)
         for tag, value in self._seen.items():
             wanted, slack = self._expected.get(tag), self._slack[tag]
             if wanted is None:  # the plant's own to move
@@ -130,22 +130,22 @@ class Grip:
             return Outranked(f"the heartbeat stood still for {takeover:g} s, so the plant's watchdog took over", True)
         return None
 
-    def outranked(self, sight: Sight) -> Outranked | None:
+    def outranked(self, readout: Readout) -> Outranked | None:
         """Why the gateway must not write."""
         if lapsed := self.lapsed():
             return lapsed
-        if sight.permit is False:
+        if readout.permit is False:
             return Outranked("the plant does not permit remote control", True)
         if self._moved:
             return Outranked(self._moved, False)
-        for (name, actuator), value in zip(self._file.actuators.items(), sight.setpoints, strict=True):
+        for (name, actuator), value in zip(self._file.actuators.items(), readout.setpoints, strict=True):
             (low, high), slack = actuator.range, self._slack[name]
             if value < low - slack or value > high + slack:
                 return Outranked(f"{name} stands at {value:g}, outside its range of {low:g} to {high:g}", False)
         return None
 
-    def _shown(self, sight: Sight) -> dict[str, float]:
-        pairs = zip(self._slack, (*sight.setpoints, sight.mode), strict=True)
+    def _shown(self, readout: Readout) -> dict[str, float]:
+        pairs = zip(self._slack, (*readout.setpoints, readout.mode), strict=True)
         return {tag: value for tag, value in pairs if value is not None and not math.isnan(value)}
 
     def _in_doubt_as(self, tag: str, value: float) -> dict[str, float] | None:

@@ -5,12 +5,12 @@ import time
 from typing import NamedTuple
 
 from gateway.plantfile import PlantFile
-from gateway.service.alarms import Alarm, Alarms
-from gateway.service.authority import Authority, Mode
-from gateway.service.clocks import TOLERANCE
-from gateway.service.grip import Grip
-from gateway.service.guard import Guard, ShieldFailed
-from gateway.service.perception import Perception, Situation
+from gateway.service.judging.guard import Guard, ShieldFailed
+from gateway.service.judging.perception import Perception, Situation
+from gateway.service.plant.clocks import TOLERANCE
+from gateway.service.plant.commander import Commander
+from gateway.service.status.alarms import Alarm, Alarms
+from gateway.service.status.authority import Authority, Mode
 from gateway.shield.spec import Action
 from gateway.shield.verdicts import Controller, Decision, Reason
 
@@ -37,13 +37,19 @@ class Choice(NamedTuple):
 
 class Succession:
     def __init__(
-        self, file: PlantFile, guard: Guard, perception: Perception, authority: Authority, alarms: Alarms, grip: Grip
+        self,
+        file: PlantFile,
+        guard: Guard,
+        perception: Perception,
+        authority: Authority,
+        alarms: Alarms,
+        commander: Commander,
     ) -> None:
         self.recovering = False
         """The plant ran on while nobody was fit to drive, so the backup takes it home before the agent returns."""
         self._overruns = 0
         self._file, self._guard, self._perception = file, guard, perception
-        self._authority, self._alarms, self._grip = authority, alarms, grip
+        self._authority, self._alarms, self._commander = authority, alarms, commander
         self._period = file.plant.seconds
         self._has_ramp = file.plant.watchdog is None and all(
             each.fallback is not None for each in file.actuators.values()
@@ -72,7 +78,7 @@ class Succession:
             return Bar(Reason.FAULT, "after a fault, the backup first takes the plant to known_safe")
         if self._overruns > MAX_OVERRUNS:
             return Bar(Reason.FAULT, "the steps are taking longer than the period")
-        if self._period and now and time.monotonic() - now.sight.asked > MAX_AGE * self._period:
+        if self._period and now and time.monotonic() - now.readout.asked > MAX_AGE * self._period:
             return Bar(Reason.FAULT, "the reading has grown too old for the verdicts to hold")
         return None
 
@@ -91,7 +97,7 @@ class Succession:
                     decision = decision._replace(executed=None, command=None, handover=False)
                 return Choice(_named(decision._replace(why=bar.why) if bar else decision), judged=True)
         if watching:
-            return Choice(_unjudged(bar, None, None), judged=False) if now.sight.fault is None else None
+            return Choice(_unjudged(bar, None, None), judged=False) if now.readout.fault is None else None
         # A stuck sensor can only be seen to recover if the plant moves, which a lockstep plant does not by itself.
         if now.known and (not now.blind or (self._period is None and not self._has_ramp)):
             try:
@@ -100,7 +106,7 @@ class Succession:
             except ShieldFailed as error:
                 self._perception.shield_failed(error)
         # A permit that cannot be read was not withdrawn, and with no watchdog nobody else would move the setpoints.
-        permitted = self._grip.held if now.sight.permit is None else now.sight.permit
+        permitted = self._commander.held if now.readout.permit is None else now.readout.permit
         if self._has_ramp and permitted and (command := self._ramp(now)):
             self.recovering = self._period is not None
             fault = self._fault()
@@ -114,8 +120,8 @@ class Succession:
     def _ramp(self, now: Situation) -> tuple[float, ...] | None:
         """One step towards the fallback. None if some setpoint is not known, since a guess could be a jump."""
         command = []
-        for (name, actuator), read in zip(self._file.actuators.items(), now.sight.setpoints, strict=True):
-            present = self._grip.last(name) if math.isnan(read) else read
+        for (name, actuator), read in zip(self._file.actuators.items(), now.readout.setpoints, strict=True):
+            present = self._commander.last(name) if math.isnan(read) else read
             if math.isnan(present) or actuator.fallback is None:
                 return None
             target = min(max(actuator.fallback, present - actuator.max_step), present + actuator.max_step)

@@ -5,7 +5,7 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
-from gateway.service.link import LOCKSTEP_DEADLINE, Link, Sight
+from gateway.service.plant.link import LOCKSTEP_DEADLINE, Link, Readout
 from plant_adapters.protocol import PlantUnreachable
 
 IDLE_SECONDS = 0.25
@@ -27,7 +27,7 @@ Command = Awaitable[bool]
 
 
 class Arrival(NamedTuple):
-    sight: Sight
+    readout: Readout
     irregular: str = ""
     """Why the two readings are not one step apart."""
     acknowledged: bool = True
@@ -37,34 +37,34 @@ class Lockstep:
     def __init__(self, link: Link) -> None:
         self._link = link
 
-    def restart(self, sight: Sight) -> None:
+    def restart(self, readout: Readout) -> None:
         pass
 
     def window(self, *, watching: bool, wanted: bool) -> float:
         return IDLE_SECONDS
 
-    async def step(self, before: Sight, command: Command | None) -> Arrival:
-        sent, sight = await self._command_and_look(command)
+    async def step(self, before: Readout, command: Command | None) -> Arrival:
+        sent, readout = await self._command_and_read(command)
         end, pause = time.monotonic() + LOCKSTEP_DEADLINE, 0.0
-        while sent and not self._link.acknowledged(sight):
+        while sent and not self._link.acknowledged(readout):
             if time.monotonic() > end:
                 raise PlantUnreachable(f"the plant did not acknowledge a command within {LOCKSTEP_DEADLINE:g} s")
             await asyncio.sleep(pause)
             pause = min(pause + 0.001, 0.02)
-            sight = await self._link.look()
-        return Arrival(sight) if sent else Arrival(sight, "the plant did not step", False)
+            readout = await self._link.read()
+        return Arrival(readout) if sent else Arrival(readout, "the plant did not step", False)
 
-    async def _command_and_look(self, command: Command | None) -> tuple[bool, Sight]:
+    async def _command_and_read(self, command: Command | None) -> tuple[bool, Readout]:
         """The read follows the write without waiting for its answer. Should it overtake, the ack gives that away."""
         link = self._link
         if command is None or not link.has_ack:
-            return command is not None and await command, await link.look()
-        looking = asyncio.create_task(link.look(may_overtake=True))
+            return command is not None and await command, await link.read()
+        reading = asyncio.create_task(link.read(may_overtake=True))
         try:
-            sent, sight = await command, await looking
+            sent, readout = await command, await reading
         finally:
-            looking.cancel()
-        return sent, sight if sent else await link.look()
+            reading.cancel()
+        return sent, readout if sent else await link.read()
 
 
 class Periodic:
@@ -83,15 +83,15 @@ class Periodic:
         self._seeking = True
         self._laid_by_ack = False
 
-    def restart(self, sight: Sight) -> None:
-        self._due, self._seeking = sight.asked, True
+    def restart(self, readout: Readout) -> None:
+        self._due, self._seeking = readout.asked, True
 
     def window(self, *, watching: bool, wanted: bool) -> float:
         """Seconds left for a proposal. Unless one is `wanted`, the backup need not wait."""
         share = WATCHING_WINDOW if watching and not self._seeking else self._window if wanted else 0.0
         return self._due + share * self._period - time.monotonic()
 
-    async def step(self, before: Sight, command: Command | None) -> Arrival:
+    async def step(self, before: Readout, command: Command | None) -> Arrival:
         link, period = self._link, self._period
         awaited = command is not None and await command and link.has_ack
         if self._laid_by_ack and not awaited:  # such ticks lie too close behind the scan to do without the ack
@@ -104,33 +104,33 @@ class Periodic:
         else:
             self._due += period
             await _sleep_until(self._due)
-        sight = await link.look()
-        late = 0.0 if seeking else sight.asked - self._due
+        readout = await link.read()
+        late = 0.0 if seeking else readout.asked - self._due
         self._on_tick(late > TOLERANCE * period)
 
         def scanned() -> bool:
-            return link.acknowledged(sight) if awaited else not seeking or sight.sensors != before.sensors
+            return link.acknowledged(readout) if awaited else not seeking or readout.sensors != before.sensors
 
-        missed, first_asked = False, sight.asked
-        while not scanned() and (sight.permit or command is None) and sight.seen < end:
-            missed |= sight.sensors != before.sensors
+        missed, first_asked = False, readout.asked
+        while not scanned() and (readout.permit or command is None) and readout.seen < end:
+            missed |= readout.sensors != before.sensors
             await asyncio.sleep(period / POLLS)
-            sight = await link.look()
+            readout = await link.read()
         acknowledged = not awaited or scanned()
-        if not scanned() or (not seeking and (missed or sight.asked - first_asked > TOLERANCE * period)):
-            self.restart(sight)  # the ticks have lost the plant's scan, or are yet to find it
+        if not scanned() or (not seeking and (missed or readout.asked - first_asked > TOLERANCE * period)):
+            self.restart(readout)  # the ticks have lost the plant's scan, or are yet to find it
         elif seeking:
             self._laid_by_ack = awaited
             if not awaited:
                 await asyncio.sleep(CLEARANCE * period)
-                sight = await link.look()
-            self._due, self._seeking = sight.seen, False
+                readout = await link.read()
+            self._due, self._seeking = readout.seen, False
         else:
             self._due += period * max(late // period, 0)  # missed ticks are dropped, never made up for
-        why = "the command landed after the plant's scan" if missed else self._irregular(before, sight)
-        return Arrival(sight, why, acknowledged)
+        why = "the command landed after the plant's scan" if missed else self._irregular(before, readout)
+        return Arrival(readout, why, acknowledged)
 
-    def _irregular(self, before: Sight, after: Sight) -> str:
+    def _irregular(self, before: Readout, after: Readout) -> str:
         length = (after.seen - before.seen) / self._period
         return f"the step lasted {length:.2f} periods" if abs(length - 1) > TOLERANCE else ""
 

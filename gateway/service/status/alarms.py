@@ -5,7 +5,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from gateway.journal import Kind
-from gateway.service.recorder import Recorder
+from gateway.service.status.recorder import Recorder
 
 
 class Alarm(StrEnum):

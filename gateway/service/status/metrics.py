@@ -9,8 +9,8 @@ from prometheus_client import CollectorRegistry, Counter, Histogram
 from prometheus_client.core import GaugeMetricFamily
 
 from gateway.journal import DecisionRecord
-from gateway.service.alarms import Alarm
-from gateway.service.authority import Mode
+from gateway.service.status.alarms import Alarm
+from gateway.service.status.authority import Mode
 from gateway.shield.verdicts import Controller, Outcome, Reason, Surprise
 
 DECISION_BUCKETS = (0.0001, 0.00025, 0.0005, 0.00075, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5)

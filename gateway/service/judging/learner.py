@@ -2,9 +2,9 @@
 
 import time
 
-from gateway.service.alarms import Alarm, Alarms
-from gateway.service.guard import Guard
-from gateway.service.worker import Job, Worker
+from gateway.service.host.worker import Job, Worker
+from gateway.service.judging.guard import Guard
+from gateway.service.status.alarms import Alarm, Alarms
 from gateway.shield.lesson import Model
 
 PATIENCE = 20.0

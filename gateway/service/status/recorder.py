@@ -10,7 +10,7 @@ import structlog
 
 from gateway.journal import Event, Kind, Writer
 from gateway.journal.writer import MAX_WAITING
-from gateway.service.worker import BLOCK_SECONDS, Job, Worker
+from gateway.service.host.worker import BLOCK_SECONDS, Job, Worker
 
 RETRY_SECONDS = 1.0
 """Between commits on a disk that refuses them. Each try works through all that waits."""

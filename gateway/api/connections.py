@@ -10,7 +10,7 @@ MAX_CONNECTIONS = 256
 HANDSHAKE_SECONDS = 5.0
 
 
-class Door:
+class Connections:
     """When it is full, the oldest connection makes room, so that an operator always gets in. One that has shown a
     token goes last."""
 

@@ -3,7 +3,7 @@
 import asyncio
 import time
 
-from gateway.service.desk import Refused
+from gateway.service.control.inbox import Refused
 
 RATE = 500.0
 """Requests a second for each kind of caller, beyond those that come with a step."""
@@ -11,7 +11,7 @@ BURST = 20
 MAX_WAITING = 100
 
 
-class Pace:
+class RateLimit:
     """Too many requests are slowed and not refused, so a client that waits for each answer never sees an error."""
 
     def __init__(self) -> None:

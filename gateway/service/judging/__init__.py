@@ -1,0 +1,1 @@
+"""The shield at work: feeding it, refitting it, and surviving its faults."""
