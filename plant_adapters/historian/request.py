@@ -25,6 +25,9 @@ class Tag:
     """It stands until it changes, where a measurement varies between samples."""
     valid: tuple[float, float] = (-math.inf, math.inf)
 
+    def __str__(self) -> str:
+        return f"{self.name} (or {self.alias})" if self.alias else self.name
+
 
 @dataclass(frozen=True)
 class Options:

@@ -10,9 +10,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from plant_adapters.historian.header import Source, match
 from plant_adapters.historian.numbers import by_distinct, decimal_marks, parse_numbers, where
 from plant_adapters.historian.request import Flags, Floats, HistoryError, LeftOut, Options, Tag
-from plant_adapters.historian.table import Source, Table, match, read_table
+from plant_adapters.historian.table import Table, read_table
 from plant_adapters.historian.times import parse_times
 
 RARE_BLANKS = 0.05
@@ -34,7 +35,7 @@ def gather(paths: Sequence[Path], tags: Sequence[Tag], options: Options, left_ou
         for tag, samples in _read(read_table(path, tags, options.encoding, left_out), tags, options, left_out):
             found[tag].append(samples)
     pa.default_memory_pool().release_unused()
-    if missing := [tag.name + (f" (or {tag.alias})" if tag.alias else "") for tag in tags if not found[tag]]:
+    if missing := [str(tag) for tag in tags if not found[tag]]:
         message = (
             f"No samples of {', '.join(missing)}. Give the files of all signals in one command, and set "
             "`historian_tag` in the plant file where the historian's name differs."
