@@ -10,16 +10,17 @@ import numpy as np
 
 from gateway.errors import UserError
 from gateway.history.offline import event_by_user, printable, sole_writer
-from gateway.journal import Event, ImportedRecord, Kind, Reader
+from gateway.journal import Event, ImportedRecord, Kind, Reader, Record, Writer
 from gateway.journal.meaning import outline, plant_of
-from gateway.journal.transitions import Span, timeline
+from gateway.journal.transitions import Span, transitions
 from gateway.plantfile import PlantFile, data_conflict
-from gateway.shield.shield import Shield
 from plant_adapters.historian import History, HistoryError, Options, Tag, read_history
 from plant_adapters.historian.request import Flags, Floats
 
 BLOCK = 1000
 """Transitions in one record."""
+LOOK_BACK = 1000
+"""Records that are read at a time, on the way back from the end of the journal."""
 
 
 class Imported(NamedTuple):
@@ -45,6 +46,7 @@ def import_history(
         history = read_history(paths, _tags(plant), period, options)
     except HistoryError as error:
         raise UserError(str(error)) from error
+    _round_setpoints(plant, history.values)
     with sole_writer(data) as writer:
         with Reader(data) as reader:
             _refuse_while_set_aside(reader)
@@ -52,7 +54,7 @@ def import_history(
             known = history.joined & _covered(reader, plant, history.times[:-1], period, replace_excluded)
         history.left_out.add("transition at a time that the journal holds already", int(known.sum()))
         edges = np.flatnonzero(np.diff(history.joined & ~known, prepend=False, append=False)).reshape(-1, 2)
-        count, fatal = int(np.diff(edges).sum()), list[bool]()
+        count, fatal = int(np.diff(edges).sum()), 0
         if count:
             event = event_by_user(
                 Kind.IMPORT,
@@ -62,9 +64,9 @@ def import_history(
                 spans=history.times[edges].tolist(),
                 left_out=dict(history.left_out.counts),
             )
-            writer.write_all(itertools.chain([event], _blocks(plant, history, period, edges.tolist(), fatal)))
+            fatal = _write(writer, event, _blocks(plant, history, period, edges.tolist()))
     conflict = data_conflict(plant, plant_of(start.plant_file)) if start else None
-    return Imported(count, sum(fatal), history.left_out.lines(), conflict)
+    return Imported(count, fatal, history.left_out.lines(), conflict)
 
 
 def _period(plant: PlantFile, given: float | None) -> float:
@@ -85,14 +87,14 @@ def _tags(plant: PlantFile) -> list[Tag]:
 
 
 def _refuse_while_set_aside(reader: Reader) -> None:
-    position, waiting = (reader.last_decision() or (0, None))[0], False
-    for each in timeline(reader, after=max(position - 100, 0)):
-        if isinstance(each, Event):
-            waiting &= each.kind not in (Kind.ACCEPT, Kind.DISCARD)
-        elif each.outcome is None and each.decision is None:
-            return  # an earlier import, which passed this check
-        elif each.outcome and each.outcome.learnable:
-            waiting = each.learnable and each.outcome.set_aside > 0
+    """The shield's last word on it is in the latest outcome that it learned from, however far back that lies."""
+    settled = max((position for position, _ in reader.events(Kind.ACCEPT, Kind.DISCARD, Kind.IMPORT)), default=0)
+    waiting = False
+    for upto in range(reader.head.position, settled, -LOOK_BACK):
+        steps = transitions(reader, max(upto - LOOK_BACK, settled), upto)
+        if learned := [(each.learnable, each.outcome) for each in steps if each.outcome and each.outcome.learnable]:
+            waiting = learned[-1][0] and learned[-1][1].set_aside > 0
+            break
     if waiting:
         raise UserError(
             "Data is set aside after a surprise, and the import would share its fate. "
@@ -120,23 +122,37 @@ def _covered(reader: Reader, plant: PlantFile, times: Floats, period: float, rep
     return covered
 
 
-def _blocks(
-    plant: PlantFile, history: History, period: float, runs: list[list[int]], fatal: list[bool]
-) -> Iterator[ImportedRecord]:
-    """Notes in `fatal` whether each transition was."""
-    score = Shield(outline(plant.text)).outcome_of
-    size = len(plant.names)
+def _round_setpoints(plant: PlantFile, values: Floats) -> None:
+    """A single-precision 0.4 is exported as 0.400000006, which a rule such as `fuel <= 0.4` would misjudge."""
     for column, actuator in enumerate(plant.actuators.values(), start=len(plant.sensors)):
-        # A single-precision 0.4 is exported as 0.400000006, which a rule such as `fuel <= 0.4` would misjudge.
         digits = 7 - math.ceil(math.log10(max(map(abs, actuator.range))))
-        history.values[:, column] = history.values[:, column].round(digits)
+        values[:, column] = values[:, column].round(digits)
+
+
+def _blocks(plant: PlantFile, history: History, period: float, runs: list[list[int]]) -> Iterator[ImportedRecord]:
+    from gateway.shield.shield import Shield  # slow to load, so a faulty export is refused first
+
+    score, size = Shield(outline(plant.text)).outcome_of, len(plant.names)
     for first, last in runs:
         for begin in range(first, last, BLOCK):
             values = history.values[begin : min(begin + BLOCK, last) + 1]
             states = values[:, :size].tolist()
             measured = values[1:, size].tolist() if plant.safety.reward_node else itertools.repeat(None)
             outcomes = list(map(score, states[1:], measured))
-            flags = [each.fatal for each in outcomes]
-            fatal += flags
-            rewards = [each.reward for each in outcomes]
-            yield ImportedRecord(float(history.times[begin]), period, states, rewards, flags, follows=begin > first)
+            rewards, fatal = [each.reward for each in outcomes], [each.fatal for each in outcomes]
+            yield ImportedRecord(float(history.times[begin]), period, states, rewards, fatal, follows=begin > first)
+
+
+def _write(writer: Writer, event: Event, blocks: Iterator[ImportedRecord]) -> int:
+    """All in one commit. Returns how many of the transitions were fatal."""
+    fatal = 0
+
+    def records() -> Iterator[Record]:
+        nonlocal fatal
+        yield event
+        for block in blocks:
+            fatal += sum(block.fatal)
+            yield block
+
+    writer.write_all(records())
+    return fatal

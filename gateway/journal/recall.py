@@ -29,6 +29,8 @@ def recall(shield: "Shield", reader: Reader, plant: PlantFile, *, after: int = 0
                 shield.accept()
             elif each.kind == Kind.DISCARD:
                 shield.discard()
+            elif each.kind == Kind.IMPORT and not shield.set_aside:
+                shield.discard()  # History cannot settle a surprise that is still open, and would share its fate.
         elif each.learnable and each.next_state is not None:
             if each.plant_file is not text:
                 text = each.plant_file

@@ -7,7 +7,12 @@ import pytest
 from benchmarks import history
 from gateway.journal import Reader, Writer
 from gateway.journal.experience import read_experience
+from gateway.journal.meaning import outline
+from gateway.journal.recall import recall
 from gateway.journal.transitions import transitions
+from gateway.plantfile import parse
+from gateway.shield.shield import Shield
+from gateway.shield.verdicts import Surprise
 from simulator.plants import plant_file_text
 
 PERIODIC = plant_file_text("burnsim", period=10)
@@ -85,9 +90,22 @@ def test_lockstep_needs_a_period_and_a_failed_import_makes_nothing(bring, tmp_pa
     assert "Imported 4 " in bring(range(5), "--period", 10, text=plant_file_text("burnsim")).output
 
 
-def test_history_waits_while_data_is_set_aside(bring, script):
-    script.start(PERIODIC).steps(3, outcome={"set_aside": 2}).writer.close()
-    assert "gateway surprise" in bring(range(5), data=script.data).output
+@pytest.mark.parametrize(("event", "waits"), [("note", True), ("discard", False)])
+@pytest.mark.parametrize("blind_steps", [0, 1500])
+def test_history_waits_while_data_is_set_aside(bring, script, blind_steps, event, waits):
+    script.start(PERIODIC).steps(3, outcome={"set_aside": 2}).event(event)
+    script.steps(blind_steps, outcome=None).writer.close()
+    assert ("gateway surprise" in bring(range(5), data=script.data).output) == waits
+
+
+def test_history_is_not_set_aside_for_a_surprise_that_was_still_open(bring, script):
+    script.start(PERIODIC).steps(3).steps(1, outcome={"surprise": Surprise.CONTRADICTED}).writer.close()
+    assert "Imported 300 " in bring(range(301), data=script.data).output
+    shield = Shield(outline(PERIODIC))
+    with Reader(script.data) as reader:
+        recall(shield, reader, parse(PERIODIC))
+    assert shield.set_aside == 0
+    assert len(shield.lesson(1).samples) > 3
 
 
 def test_a_running_service_has_to_be_stopped_first(bring, gateway, tmp_path):
