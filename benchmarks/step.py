@@ -52,7 +52,7 @@ async def library_floor(file):
             number = ua.DataValue(ua.Variant(count, ua.VariantType.Int32), StatusCode=None)
             setpoint = ua.DataValue(ua.Variant(0.4 + count % 2 * 0.05, ua.VariantType.Double), StatusCode=None)
             await client.write_values([fuel, sequence, beat], [setpoint, number, number])
-            await client.read_attributes([ack, humming, fuel, sequence, beat])
+            await client.read_attributes([ack, humming, fuel])
             times.append(time.perf_counter() - began)
     return times
 
@@ -65,7 +65,7 @@ async def adapter_floor(file):
     for count in range(first, first + BATCH):
         began = time.perf_counter()
         await plant.write({"fuel": 0.4 + count % 2 * 0.05, SEQUENCE: count, HEARTBEAT: count}, 5)
-        await plant.read(5)
+        await plant.read(5, counters=False)
         times.append(time.perf_counter() - began)
     await plant.close()
     return times

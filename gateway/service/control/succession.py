@@ -20,6 +20,8 @@ MAX_OVERRUNS = 1
 """Steps in a row that may take too long. Beyond that, the backup would act more slowly than the verdicts assume."""
 DIGITS = 12
 """Significant digits of a setpoint on the ramp, so that sums do not drift."""
+BARRING = (Alarm.BLIND, Alarm.SHIELD, Alarm.JOURNAL, Alarm.WRITE, Alarm.LEARNER)
+"""Alarms under which the agent does not drive."""
 
 
 class Bar(NamedTuple):
@@ -70,7 +72,7 @@ class Succession:
             return Bar(Reason.BACKUP_UNFIT, unfit)
         if authority.lockout:
             return Bar(Reason.LOCKED_OUT, authority.lockout)
-        if why := self._alarms.why(Alarm.BLIND, Alarm.SHIELD, Alarm.JOURNAL, Alarm.WRITE, Alarm.LEARNER):
+        if why := self._alarms.why(*BARRING):
             return Bar(Reason.FAULT, why)
         if authority.mode is Mode.BACKUP:
             return Bar(Reason.BACKUP_MODE, "the mode is backup")

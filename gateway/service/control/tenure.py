@@ -27,12 +27,10 @@ class Tenure:
         if authority.mode is not Mode.OBSERVE:
             if outranked := commander.outranked(now.readout):
                 authority.yield_to_plant(outranked.why, passing=outranked.passing)
-            elif authority.going_home and now.home and commander.handed_over:
-                self._let_go(None)
-            elif authority.going_home and self._lost_at_fallback(now):
-                self._let_go("the plant is at its fallback, but cannot be seen to be in known_safe")
-            elif self._homeward_for(now.step)[0] >= self._steps_allowed(now):
-                self._let_go(f"the backup did not reach known_safe in {self._steps_allowed(now)} steps")
+            elif authority.going_home:
+                self._review_way_home(now)
+            else:
+                self._homeward = None
         elif self._plant.auto_resume and authority.yielded and authority.yielded.resume and not authority.stopping:
             commander.release()
             if now.home and now.assessment and not self.obstacle(now):
@@ -68,19 +66,22 @@ class Tenure:
         outranked = self._commander.outranked(now.readout)
         return now.blind or (outranked.why if outranked else None)
 
+    def _review_way_home(self, now: Situation) -> None:
+        # A slow plant is given longer while the model sees a way home.
+        allowed = HORIZON if now.assessment and now.assessment.some_safe else BACKUP_PATIENCE
+        if now.home and self._commander.handed_over:
+            self._let_go(None)
+        elif self._lost_at_fallback(now):
+            self._let_go("the plant is at its fallback, but cannot be seen to be in known_safe")
+        elif self._homeward_for(now.step)[0] >= allowed:
+            self._let_go(f"the backup did not reach known_safe in {allowed} steps")
+
     def _lost_at_fallback(self, now: Situation) -> bool:
         unsure = now.blind is not None or not now.known
         return unsure and self._plant.watchdog is None and now.readout.setpoints == self._fallback
 
-    def _steps_allowed(self, now: Situation) -> int:
-        """A slow plant is given longer while the model sees a way home."""
-        return HORIZON if now.assessment and now.assessment.some_safe else BACKUP_PATIENCE
-
     def _homeward_for(self, step: int) -> tuple[int, float]:
         """Steps and seconds since the way home began."""
-        if not self._authority.going_home:
-            self._homeward = None
-            return 0, 0.0
         self._homeward = self._homeward or (step, time.monotonic())
         return step - self._homeward[0], time.monotonic() - self._homeward[1]
 

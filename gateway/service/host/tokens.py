@@ -1,7 +1,6 @@
 """Who may ask what: the agent's token, the operator's, and further operators' by name."""
 
 import hashlib
-import hmac
 import json
 import re
 import secrets
@@ -34,13 +33,11 @@ class Tokens:
         self._own = {name: _digest(_read_or_make(data / f"{name}.token")) for name in (AGENT, OPERATOR)}
         if self._own[AGENT] == self._own[OPERATOR]:
             raise UserError(f"agent.token and operator.token in {data} are the same. Delete one to have it made anew.")
-        self._named = self._load()
+        self._adopt(self._load())
 
     def caller(self, token: str) -> Caller | None:
-        digest = _digest(token)
-        known = self._own | {name: entry["sha256"] for name, entry in self._named.items()}
-        matches = [name for name, each in known.items() if hmac.compare_digest(each, digest)]
-        return Caller(matches[0], matches[0] != AGENT) if matches else None
+        """It is looked up by its hash, so the time that this takes gives nothing of a token away."""
+        return self._callers.get(_digest(token))
 
     def issued(self) -> dict[str, str]:
         """When each named token was issued."""
@@ -86,7 +83,12 @@ class Tokens:
     def _save(self, named: dict[str, dict[str, str]]) -> None:
         with replacing(self._path, private=True) as file:
             file.write(json.dumps({"version": FORMAT_VERSION, "tokens": named}, indent=2).encode())
+        self._adopt(named)
+
+    def _adopt(self, named: dict[str, dict[str, str]]) -> None:
+        digests = {name: entry["sha256"] for name, entry in named.items()} | self._own
         self._named = named
+        self._callers = {digest: Caller(name, name != AGENT) for name, digest in digests.items()}
 
 
 def _new_token() -> str:

@@ -27,8 +27,10 @@ class Outranked(NamedTuple):
 
 class Commander:
     def __init__(self, link: Link, file: PlantFile, authority: Authority) -> None:
-        self._link, self._file, self._authority = link, file, authority
+        self._link, self._switch, self._authority = link, file.backup.plant, authority
         self._slack = {name: TOLERANCE * each.max_step for name, each in file.actuators.items()} | {MODE: 0.0}
+        self._ranges = [(name, *each.range, self._slack[name]) for name, each in file.actuators.items()]
+        self._takeover = file.plant.watchdog
         self._in_doubt: list[tuple[float, dict[str, float]]] = []
         self._seen: dict[str, float] = {}
         self.release()
@@ -54,13 +56,13 @@ class Commander:
 
     @property
     def seen_through(self) -> bool:
-        """The last reading shows all that was written."""
+        """The last readout shows all that was written."""
         return not self._before and not self.in_doubt
 
     @property
     def handed_over(self) -> bool:
         """The plant's own controller has it, or there is none to hand over to."""
-        switch = self._file.backup.plant
+        switch = self._switch
         return switch is None or not self.held or (self._expected.get(MODE) == switch.local and not self.problem)
 
     def last(self, actuator: str) -> float:
@@ -89,7 +91,7 @@ class Commander:
         return not self._statuses.get(SEQUENCE, "Good").startswith("Bad")
 
     def read_back(self, readout: Readout, *, acknowledged: bool = True) -> bool:
-        """Compare a reading with what was written. Returns whether all that changed was the latest write's doing."""
+        """Compare a readout with what was written. Returns whether all that changed was the latest write's doing."""
         before, statuses = self._before, self._statuses
         self._before, self._statuses = {}, None
         problems = [f"{tag.lstrip('@')} was answered with {status}" for tag, status in (statuses or {}).items()]
@@ -125,7 +127,7 @@ class Commander:
         return explained
 
     def lapsed(self) -> Outranked | None:
-        takeover = self._file.plant.watchdog
+        takeover = self._takeover
         if takeover is not None and time.monotonic() - self._beat >= takeover:
             return Outranked(f"the heartbeat stood still for {takeover:g} s, so the plant's watchdog took over", True)
         return None
@@ -138,8 +140,7 @@ class Commander:
             return Outranked("the plant does not permit remote control", True)
         if self._moved:
             return Outranked(self._moved, False)
-        for (name, actuator), value in zip(self._file.actuators.items(), readout.setpoints, strict=True):
-            (low, high), slack = actuator.range, self._slack[name]
+        for (name, low, high, slack), value in zip(self._ranges, readout.setpoints, strict=True):
             if value < low - slack or value > high + slack:
                 return Outranked(f"{name} stands at {value:g}, outside its range of {low:g} to {high:g}", False)
         return None
