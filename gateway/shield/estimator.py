@@ -1,4 +1,4 @@
-"""What a safety function must offer, and the frozen lesson that one is fitted from."""
+"""What an estimator of the safety function must offer."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
@@ -7,11 +7,8 @@ from gateway.shield.language.program import Program
 from gateway.shield.spec import Floats
 from gateway.shield.verdicts import Judgement
 
-
-class Finding(NamedTuple):
-    judgement: Judgement
-    on_data: bool = False
-    """An unsafe verdict rests on nearby data, so it counts even inside known_safe."""
+Finding = tuple[Judgement, bool]
+"""A judgement, and whether it rests on nearby data. If so, an unsafe verdict counts even inside known_safe."""
 
 
 class Expectation(NamedTuple):

@@ -4,6 +4,17 @@ from typing import NamedTuple
 
 from gateway.shield.verdicts import Assessment, Reason, Verdict
 
+PLAIN_REASONS = {
+    Reason.NO_SAFE_ACTION: "no action is known to be safe here",
+    Reason.HOLD: "the state has not yet been calm for long enough to hand back",
+    Reason.NO_PROPOSAL: "no proposal came",
+    Reason.OBSERVE_MODE: "the mode is observe",
+    Reason.BACKUP_MODE: "the mode is backup",
+    Reason.GOING_HOME: "the backup is taking the plant to known_safe before the gateway lets go",
+    Reason.FAULT: "a fault keeps the agent off",
+}
+"""The reasons whose words never vary."""
+
 
 class Control(NamedTuple):
     """What one step's decision hands on to the next."""

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from gateway.shield.estimator import Fitted
+from gateway.shield.learning.experience import Experience
 from gateway.shield.learning.identification import fit_dynamics
 from gateway.shield.learning.memory import Sample, Samples
 from gateway.shield.rollout.estimator import FittedDynamics
@@ -25,6 +26,12 @@ class Lesson(NamedTuple):
     berth: float
     version: int
     era: int
+
+    @classmethod
+    def take(cls, spec: ShieldSpec, known: Experience, version: int) -> "Lesson":
+        """What is learned after this counts towards the next fit."""
+        known.news = 0
+        return cls(spec, known.memory.samples(), known.time, known.refit_interval, known.berth, version, known.era)
 
     def fit(self) -> Model:
         """Touches nothing that a shield uses, so it may run on any thread."""

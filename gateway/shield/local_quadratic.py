@@ -57,7 +57,7 @@ class LocalQuadratic:
         self._neighbours = min(_NEIGHBOURS_PER_FEATURE * features, len(samples.margins))
 
     def judge(self, history: Floats, depth: int, actions: Floats) -> list[Finding]:
-        return [self._judge(history, tuple(action)) for action in actions.tolist()]
+        return [(self._judge(history, tuple(action)), False) for action in actions.tolist()]
 
     def expect(self, window: Floats, depth: int) -> None:
         """It knows nothing of the next state, so nothing surprises it."""
@@ -65,13 +65,13 @@ class LocalQuadratic:
     def path(self, history: Floats, action: Floats) -> Floats:
         return np.empty((0, len(self._samples.spans)))
 
-    def _judge(self, history: Floats, action: tuple[float, ...]) -> Finding:
+    def _judge(self, history: Floats, action: tuple[float, ...]) -> Judgement:
         program, samples, threshold = self._program, self._samples, self._program.spec.threshold
         place = np.array([*history[-1, : program.code.sensors], *program.command(history, action)]) / samples.spans
         distances, nearest = samples.places.query(place, self._neighbours)
         action_steps = np.abs(action) / samples.spans[program.code.sensors :]
         if distances[0] > max(TRUST_RADIUS * max(len(place) / 2, 1), 1.5 * action_steps.max()):
-            return Finding(Judgement(Verdict.UNKNOWN, why="there is no min-reward sample near this state and action"))
+            return Judgement(Verdict.UNKNOWN, why="there is no min-reward sample near this state and action")
         features = _features(samples.places.data[nearest] - place)
         margins = np.linalg.lstsq(features, samples.margins[nearest], rcond=1e-8)[0][0].tolist()
         min_reward = None if threshold is None else margins[0] + threshold
@@ -83,8 +83,8 @@ class LocalQuadratic:
                     if constraint.text
                     else f"the reward would fall to {min_reward:.4g}"
                 )
-                return Finding(Judgement(Verdict.UNSAFE, min_reward, min_reward, margin, f"by samples nearby, {harm}"))
-        return Finding(Judgement(Verdict.SAFE, min_reward, min_reward, margin))
+                return Judgement(Verdict.UNSAFE, min_reward, min_reward, margin, f"by samples nearby, {harm}")
+        return Judgement(Verdict.SAFE, min_reward, min_reward, margin)
 
 
 def _features(offsets: Floats) -> Floats:

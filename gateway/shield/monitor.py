@@ -32,29 +32,30 @@ class Monitor:
         return sum(self._covered) / len(self._covered) if self._covered else None
 
     def rate(self, window: Floats, expected: Expectation | None) -> tuple[Surprise, str]:
+        """How surprising the step into the window's last row was, and why. Call it before the experience has it."""
         before, after = window[-2:].tolist()
         mature = self._experience.learned >= MATURITY
+        began_stuck = self.suspect is not None and self._experience.stuck
         self._watch_for_freezing(before, after, expected if expected and expected.trusted else None, mature)
         if (still := self.suspect) is not None:
             return Surprise.FROZEN, f"{self._names[still]} stays at {after[still]:.6g} when it should move"
-        if expected is None:
-            return Surprise.UNCHECKED, ""
+        rating = self._compare(window, after, expected, mature) if expected else (Surprise.UNCHECKED, "")
+        return (Surprise.FROZEN, "a stuck sensor has come back") if began_stuck else rating
 
+    def _compare(self, window: Floats, after: list[float], expected: Expectation, mature: bool) -> tuple[Surprise, str]:
+        means, bounds, spans, trusted = expected
         excess, worst = 0.0, 0
         for column in self._names:
-            beyond = abs(after[column] - expected.means[column]) - expected.bounds[column]
-            if beyond / expected.spans[column] > excess:
-                excess, worst = beyond / expected.spans[column], column
-        if not expected.trusted:
+            beyond = (abs(after[column] - means[column]) - bounds[column]) / spans[column]
+            if beyond > excess:
+                excess, worst = beyond, column
+        if not trusted:
             return Surprise.NONE if not excess and self._program.at_home(window) else Surprise.UNCHECKED, ""
         self._covered.append(not excess)
         if not excess:
             return Surprise.NONE, ""
         tolerance = CONTRADICTION if self._experience.memory.has_been(window) else CONTRADICTION_ON_NEW_GROUND
-        why = (
-            f"{self._names[worst]} is {after[worst]:.4g} where "
-            f"{expected.means[worst]:.4g} ± {expected.bounds[worst]:.2g} was predicted"
-        )
+        why = f"{self._names[worst]} is {after[worst]:.4g} where {means[worst]:.4g} ± {bounds[worst]:.2g} was predicted"
         return Surprise.CONTRADICTED if mature and excess > tolerance else Surprise.MISSED, why
 
     def _watch_for_freezing(

@@ -1,6 +1,7 @@
 """All that the shield is told about a plant. The rest it learns."""
 
-from collections.abc import Callable, Mapping
+import math
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -9,6 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
+State = Sequence[float] | Floats
+"""The sensors, then the actuators' setpoints."""
 
 Action = int | tuple[float, ...]
 """An index into `ShieldSpec.actions`, or a change for each actuator."""
@@ -65,8 +68,6 @@ Backup = RuleBackup | LoopBackup | FunctionBackup | PlantBackup
 
 @dataclass(frozen=True, kw_only=True)
 class ShieldSpec:
-    """A state is the sensors, then the actuators' setpoints."""
-
     sensors: tuple[Signal, ...]
     actuators: tuple[Actuator, ...]
     actions: Mapping[str, tuple[float, ...]] | None
@@ -94,3 +95,19 @@ class ShieldSpec:
     @cached_property
     def names(self) -> tuple[str, ...]:
         return tuple(signal.name for signal in self.signals)
+
+    def check_state(self, state: State) -> None:
+        if len(state) != len(self.signals) or not math.isfinite(sum(state)):
+            raise ValueError(f"a state is a finite number for each of {', '.join(self.names)}, not {state!r}")
+
+    def check_action(self, action: Action) -> None:
+        if self.actions is not None:
+            if type(action) is not int or not 0 <= action < len(self.actions):
+                raise ValueError(f"{action!r} is not an action: there are {len(self.actions)}, counted from 0")
+            return
+        if not isinstance(action, tuple) or len(action) != len(self.actuators):
+            raise ValueError(f"an action is a change for each of {', '.join(each.name for each in self.actuators)}")
+        for change, each in zip(action, self.actuators, strict=True):
+            # The allowance is for a float32 agent, whose 0.05 is a hair more. The command is clipped regardless.
+            if not abs(change) <= each.max_step * (1 + 1e-6):
+                raise ValueError(f"{each.name} may change by at most {each.max_step:g} a step, not by {change!r}")

@@ -1,5 +1,6 @@
 """What the shield says: of an action, of a state, of who drives, and of an outcome."""
 
+from dataclasses import dataclass
 from enum import IntEnum, StrEnum
 from typing import NamedTuple
 
@@ -24,22 +25,22 @@ class Judgement(NamedTuple):
     """For a person: what would cross what and how soon, or what is not known. Empty when safe."""
 
 
-class Assessment(NamedTuple):
+@dataclass(slots=True)
+class Assessment:
     """The judgements of one state: of each action or, where actions are continuous, of each probe."""
 
     judgements: tuple[Judgement, ...]
+    critical: bool
+    """Some action is unsafe."""
+    supercritical: bool
+    """All are."""
+    some_safe: bool
 
-    @property
-    def critical(self) -> bool:
-        return any(each.verdict is Verdict.UNSAFE for each in self.judgements)
-
-    @property
-    def supercritical(self) -> bool:
-        return all(each.verdict is Verdict.UNSAFE for each in self.judgements)
-
-    @property
-    def some_safe(self) -> bool:
-        return any(each.verdict is Verdict.SAFE for each in self.judgements)
+    def __init__(self, judgements: tuple[Judgement, ...]) -> None:
+        verdicts = [each.verdict for each in judgements]
+        unsafe = verdicts.count(Verdict.UNSAFE)
+        self.judgements, self.some_safe = judgements, Verdict.SAFE in verdicts
+        self.critical, self.supercritical = unsafe > 0, unsafe == len(verdicts)
 
 
 class Controller(StrEnum):
@@ -102,6 +103,8 @@ class Outcome(NamedTuple):
     """What was fatal or surprising. Empty otherwise."""
     relearning: bool
     """With this outcome, stale knowledge was dropped (`on_surprise = "relearn"`)."""
+    margin: float | None = None
+    """The smallest margin of any limit. None without limits, or where one of them cannot be computed."""
 
 
 class BackupFailed(Exception):

@@ -236,12 +236,27 @@ def test_readings_from_a_wreck_do_not_spoil_the_model():
     assert bench.shield.judge(KEEP).verdict is Verdict.SAFE
 
 
-def test_memory_stays_bounded():
-    shield, rng = Shield(zoo.many_signals(0, 0).spec), np.random.default_rng(0)
-    states = rng.uniform(-0.3, 0.3, (2 * MEMORY, 16))
-    for state in states:
-        shield.recall(state, state, None, follows=True, by_plant=False, surprise=Surprise.UNCHECKED)
+@pytest.mark.parametrize(("rig", "observed"), [(zoo.many_signals, 0), (zoo.dead_time, 0.4)])
+def test_memory_stays_bounded_whoever_drove(rig, observed):
+    shield, rng = Shield(rig(0, 0).spec), np.random.default_rng(0)
+    for state in rng.uniform(0, 0.4, (2 * MEMORY, len(shield.spec.signals))):
+        shield.recall(state, state, None, follows=True, by_plant=rng.random() < observed, surprise=Surprise.UNCHECKED)
     assert MEMORY / 3 < len(shield.lesson(1).samples) <= MEMORY
+
+
+@pytest.mark.parametrize(("today", "then", "set_aside"), [("relearn", False, 5), ("lock_out", True, 0)])
+def test_a_past_surprise_is_settled_by_the_setting_of_its_time(today, then, set_aside):
+    shield = Bench(on_surprise=today).shield
+    for _ in range(5):
+        shield.recall((0, 0), (1, 0), None, follows=False, by_plant=False, surprise=Surprise.CONTRADICTED, relearn=then)
+    assert shield.set_aside == set_aside
+
+
+@pytest.mark.parametrize(
+    ("limits", "margin"), [((), None), (("humming <= 7", "fuel <= 1"), 0.5), (("sqrt(-fuel) < 9", "fuel <= 1"), None)]
+)
+def test_an_outcome_has_the_smallest_margin_of_the_limits(limits, margin):
+    assert Bench(limits=limits).shield.observe((0.1, 0.5)).margin == margin
 
 
 def test_a_load_that_rests_and_jumps_is_no_stuck_sensor():

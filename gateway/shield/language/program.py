@@ -1,6 +1,5 @@
 """What is known without learning: a plant's reward, limits, known_safe and backup, ready to run on any state."""
 
-import ctypes
 import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -12,21 +11,25 @@ from gateway.shield.constants import HISTORY
 from gateway.shield.expressions import check_condition, check_limit, check_number, check_rule, mentioned
 from gateway.shield.language import machine
 from gateway.shield.language.assembler import Assembler
+from gateway.shield.language.callbacks import Call, Callbacks
 from gateway.shield.language.machine import Op
 from gateway.shield.spec import Action, Floats, FunctionBackup, LoopBackup, Pid, PlantBackup, RuleBackup, ShieldSpec
 from gateway.shield.verdicts import BackupFailed
-
-_INTEGERS = (int, np.integer)
-_Callback = ctypes.CFUNCTYPE(None, ctypes.c_int64)
 
 
 class Constraint(NamedTuple):
     text: str | None
     """The limit as the user wrote it. None for the reward's threshold."""
-    signals: tuple[int, ...]
+    signals: dict[int, str]
+    """The columns that it depends on, with their names."""
+
+    def describe(self, row: Sequence[float]) -> str:
+        """As `fuel 0.6, humming 9.1`."""
+        return ", ".join([f"{name} {row[column]:.4g}" for column, name in self.signals.items()])
 
 
 def _fineness(step: float) -> float:
+    """One over the precision of a setpoint: nine decimals, or more where that is coarse beside its step."""
     return float(10 ** max(9, 7 - math.floor(math.log10(step))))
 
 
@@ -37,9 +40,7 @@ class Program:
         self.spec = spec
         self.constraints: list[Constraint] = []
         self._size = len(spec.signals)
-        self._calls: list[tuple[Callable[[Floats], object], int, bool]] = []
-        self._failure: BaseException | None = None
-        self._callback = _Callback(self._call)
+        self._calls: list[Call] = []
 
         asm = Assembler(spec.names)
         reward = self._size if spec.reward is None else asm.value(check_number(spec.reward, spec.names))
@@ -54,8 +55,8 @@ class Program:
         routines.append(len(asm.instructions))
 
         self._registers = np.array(asm.registers)
-        self._state = self._registers[: self._size]
-        self._state.flags.writeable = False
+        self._callbacks = Callbacks(spec, self._calls, self._registers)
+        self.take_failure = self._callbacks.take_failure
         self._margins = margins
         self._actions = list((spec.actions or {}).values())
         self.code = machine.Code(
@@ -73,7 +74,7 @@ class Program:
             ),
             sensors=len(spec.sensors),
             absolute=spec.absolute_actions,
-            python=ctypes.cast(self._callback, ctypes.c_void_p).value or 0,
+            python=self._callbacks.address,
         )
         self._path = np.zeros((HISTORY + 1, self._size + 1))
         self._evaluate = prepared(machine.evaluate, self.code, self._path)
@@ -82,9 +83,9 @@ class Program:
     def __deepcopy__(self, memo: dict[int, object]) -> "Program":
         return Program(self.spec)  # A copy must not call back into the original.
 
-    def outcome(self, path: Floats) -> tuple[float, list[float]]:
-        """The reward of a path's last row, and each constraint's margin there."""
-        self._run(machine.MARGINS, path)
+    def outcome(self, path: Floats, measured: float | None = None) -> tuple[float, list[float]]:
+        """The reward of a path's last row, and each constraint's margin there. `measured` replaces the row's reward."""
+        self._run(machine.MARGINS, path, measured)
         item = self._registers.item
         return item(self.code.reward), [item(register) for register in self._margins]
 
@@ -99,12 +100,13 @@ class Program:
         choice = self._registers.item(self.code.choice)
         if choice >= 0:
             return int(choice)
-        changes = self._registers[self._changes]
-        if math.isnan(choice) or np.isnan(changes).any():
+        changes = [self._registers.item(register) for register in self._changes]
+        if math.isnan(choice) or any(map(math.isnan, changes)):
             raise BackupFailed("the backup gave NaN")
-        if not self.spec.absolute_actions:
-            changes = changes.clip(-self.code.actuators[:, 2], self.code.actuators[:, 2])
-        return tuple(changes.tolist())
+        if self.spec.absolute_actions:
+            return tuple(changes)
+        steps = [float(each.max_step) for each in self.spec.actuators]
+        return tuple([min(max(change, -step), step) for change, step in zip(changes, steps, strict=True)])
 
     def changes(self, actions: Sequence[Action]) -> Floats:
         return np.array([self._actions[each] if isinstance(each, int) else each for each in actions], float)
@@ -114,44 +116,15 @@ class Program:
         after, first = self._setpoint_after, self.code.sensors
         return tuple([after(i, path.item(-1, first + i), change) for i, change in enumerate(changes)])
 
-    def describe(self, constraint: int, row: Sequence[float]) -> str:
-        """The signals that a constraint depends on, as `fuel 0.6, humming 9.1`."""
-        signals = self.spec.signals
-        return ", ".join(f"{signals[i].name} {row[i]:.4g}" for i in self.constraints[constraint].signals)
-
-    def take_failure(self) -> BaseException | None:
-        """What a Python callable raised during the last kernel, if anything. Its result was NaN."""
-        failure, self._failure = self._failure, None
-        if failure is not None and not isinstance(failure, Exception):
-            raise failure
-        return failure
-
-    def _run(self, routine: int, path: Floats) -> None:
+    def _run(self, routine: int, path: Floats, measured: float | None = None) -> None:
         self._path[...] = path
+        if measured is not None:
+            self._path[-1, -1] = measured
         self._evaluate(routine)
-        if self._failure is not None and (failure := self.take_failure()) is not None:
+        if self._calls and (failure := self.take_failure()) is not None:
             if routine == machine.BACKUP:
                 raise BackupFailed(f"the backup raised {failure!r}") from failure
             raise failure
-
-    def _call(self, index: int) -> None:
-        function, register, is_backup = self._calls[index]
-        try:
-            result = function(self._state)
-            if not is_backup:
-                self._registers[register] = result
-            elif isinstance(result, _INTEGERS):
-                if not 0 <= result < len(self._actions):
-                    raise ValueError(f"{result} is not the index of an action")
-                self._registers[register] = result
-            elif isinstance(result, tuple) and len(result) == len(self._changes):
-                self._registers[register : register + 1 + len(result)] = (-1, *result)
-            else:
-                raise ValueError(f"{result!r} is not an action")
-        except BaseException as error:  # An exception cannot cross the compiled frames, so it waits here.
-            self._registers[register] = math.nan
-            if self._failure is None or not isinstance(error, Exception):
-                self._failure = error
 
     def _assemble_call(self, asm: Assembler, function: Callable[[Floats], object], is_backup: bool = False) -> int:
         register = asm.emit(Op.PYTHON, len(self._calls))
@@ -160,11 +133,11 @@ class Program:
 
     def _assemble_margins(self, asm: Assembler, reward: int) -> list[int]:
         spec, margins = self.spec, []
-        sensors = tuple(range(len(spec.sensors)))
+        sensors = dict(enumerate(each.name for each in spec.sensors))
 
-        def columns(source: str) -> tuple[int, ...]:
+        def columns(source: str) -> dict[int, str]:
             used = mentioned(check_number(source, spec.names))
-            return tuple(i for i, name in enumerate(spec.names) if name in used)
+            return {i: name for i, name in enumerate(spec.names) if name in used}
 
         if spec.threshold is not None:
             margins.append(asm.emit(Op.SUB, reward, asm.constant(spec.threshold)))

@@ -21,16 +21,21 @@ from gateway.shield.constants import (
     REFIT_INTERVAL,
     STRIKES,
 )
+from gateway.shield.learning.history import History
 from gateway.shield.learning.memory import Arrays, Memory, Sample, Samples
-from gateway.shield.spec import Floats, PlantBackup, ShieldSpec
+from gateway.shield.spec import Floats, PlantBackup, ShieldSpec, State
 from gateway.shield.verdicts import Surprise
 
 _COUNTERS = ("time", "learned", "tried", "strikes", "quiet", "frozen", "lasting")
+_MISSES = (Surprise.MISSED, Surprise.CONTRADICTED)
+_DOUBTS = (Surprise.CONTRADICTED, Surprise.FROZEN)
 
 
 class Experience:
     def __init__(self, spec: ShieldSpec) -> None:
         self._spec = spec
+        self._learns_backup = isinstance(spec.backup, PlantBackup)
+        self.history = History(spec)
         self.memory = Memory(spec)
         self.doubted: deque[Sample] = deque(maxlen=MEMORY)
         """The transitions since a contradiction that has not been settled."""
@@ -39,8 +44,12 @@ class Experience:
         """Rises each time that knowledge is dropped, which makes every model so far void."""
         self.news = 0.0
         """How much has been learned since this was last zeroed, in ordinary transitions."""
-        self.time = self.learned = self.tried = self.strikes = self.quiet = self.frozen = self.lasting = 0
-        """`learned` counts what went into the memory, and `tried` those of them that were no hearsay."""
+        self.time = self.learned = self.tried = 0
+        """Transitions: all, those that went into the memory, and those of them that were first-hand."""
+        self.strikes = self.quiet = self.lasting = 0
+        """Of the present doubt: its misses, the steps within bounds since the last one, and 1 once it is lasting."""
+        self.frozen = 0
+        """Steps running for which a sensor has kept its value when it should have moved."""
 
     @property
     def refit_interval(self) -> float:
@@ -59,24 +68,51 @@ class Experience:
     def stuck(self) -> bool:
         return self.frozen >= FROZEN_STEPS
 
-    def add(self, window: Floats, depth: int, by_plant: bool, surprise: Surprise) -> bool:
+    @property
+    def set_aside(self) -> int:
+        return len(self.doubted) if self.lasting else 0
+
+    def add(self, window: Floats, by_plant: bool, surprise: Surprise, relearn: bool | None = None) -> bool:
         """Returns whether, with this transition, all earlier knowledge was dropped."""
         memory = self.memory
         self.time += 1
-        sample = Sample(window, self.time, depth, by_plant)
-        if surprise in (Surprise.MISSED, Surprise.CONTRADICTED) and not self.lasting:
+        sample = Sample(window, self.time, self.history.depth, by_plant)
+        missed = surprise in _MISSES
+        if missed and not self.lasting:
             self._misses.append(self.time)
-        self.frozen = self.frozen + 1 if surprise is Surprise.FROZEN else 0
+        self.frozen = self.frozen + 1 if surprise == Surprise.FROZEN else 0
         if self.doubted and not self.strikes and not self.frozen:
             self._release()  # A sensor only paused.
         if self.stuck:
             if not self.lasting:
                 self.discard()
-        elif self.doubted or surprise >= Surprise.CONTRADICTED:
-            self._doubt(sample, surprise)
+            self.history.start(window[-1, :-1])
+            return False
+        if self.doubted or surprise in _DOUBTS:
+            self._doubt(sample, surprise, self._spec.on_surprise == "relearn" if relearn is None else relearn)
         else:
-            self._learn(sample, missed=surprise is Surprise.MISSED)
+            self._learn(sample, missed)
+        self.history.advance(window)
         return self.memory is not memory
+
+    def recall(
+        self,
+        state: State,
+        next_state: State,
+        reward: float | None,
+        follows: bool,
+        by_plant: bool,
+        surprise: Surprise,
+        relearn: bool | None,
+    ) -> None:
+        """Add a past transition.
+
+        `follows`: it starts where the one before ended. `relearn`: `on_surprise` was "relearn" at the time, which need
+        not be so today. None is as the spec says.
+        """
+        if not follows or not self.history.depth:
+            self.history.start(state)
+        self.add(self.history.window(next_state, reward), by_plant, surprise, relearn)
 
     def accept(self) -> None:
         """The plant has changed: keep only what was seen since."""
@@ -96,6 +132,8 @@ class Experience:
             **{f"doubted_{name}": array for name, array in doubted._asdict().items()},
             "misses": np.array(self._misses, np.int64),
             "counters": np.array([getattr(self, name) for name in _COUNTERS]),
+            "history": self.history.rows,
+            "history_depth": np.array(self.history.depth),
         }
 
     def restore(self, arrays: Arrays) -> None:
@@ -104,22 +142,23 @@ class Experience:
         self._misses = deque(arrays["misses"].tolist(), MOST_MISSES)
         for name, value in zip(_COUNTERS, arrays["counters"].tolist(), strict=True):
             setattr(self, name, value)
+        self.history.rows, self.history.depth = np.array(arrays["history"], float), int(arrays["history_depth"])
         self.era += 1
         self.news = REFIT_INTERVAL
 
-    def _doubt(self, sample: Sample, surprise: Surprise) -> None:
+    def _doubt(self, sample: Sample, surprise: Surprise, relearn: bool) -> None:
         self.doubted.append(sample)
         if self.lasting:
             return
-        if surprise is Surprise.NONE:
+        if surprise == Surprise.NONE:
             self.quiet += 1
-        elif surprise in (Surprise.MISSED, Surprise.CONTRADICTED):
+        elif surprise in _MISSES:
             self.quiet = 0
             self.strikes += 1
         if self.quiet >= ACQUITTAL:
             self._release()
         elif not self.frozen and (self.strikes >= STRIKES or len(self.doubted) >= LONGEST_DOUBT):
-            if self._spec.on_surprise == "relearn":
+            if relearn:
                 self.accept()
             else:
                 self.lasting = 1
@@ -131,11 +170,11 @@ class Experience:
 
     def _learn(self, sample: Sample, missed: bool) -> None:
         self.learned += 1
-        if not sample.by_plant or isinstance(self._spec.backup, PlantBackup):
+        if not sample.by_plant or self._learns_backup:
             self.tried += 1
             # Controls that answer a disturbance which is not measured can make an action seem to do the opposite of
-            # what it does. So hearsay, imported or observed, stands only until the gateway's own steps deny it.
-            if missed and not isinstance(self._spec.backup, PlantBackup) and self.memory.forget_the_plants_own():
+            # what it does. So what was imported or observed stands only until the gateway's own steps deny it.
+            if missed and not self._learns_backup and self.memory.forget_the_plants_own():
                 self.era += 1
                 self.learned, self.news = self.tried, REFIT_INTERVAL
         new_ground = self.memory.add(sample)

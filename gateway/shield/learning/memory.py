@@ -1,6 +1,7 @@
 """A bounded store of transitions that keeps a few recent ones from every place that the plant has been."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,11 +11,16 @@ from gateway.shield.constants import HISTORY, MEMORY
 from gateway.shield.spec import Floats, ShieldSpec
 
 Arrays = Mapping[str, NDArray[Any]]
+Cell = tuple[float, ...]
 
 _FINEST_CELL = 1 / 64
+"""Ranges. The grid starts so, and grows coarser as the memory fills."""
 _FULLEST_CELL = 16
+"""Transitions in a cell, until the first thinning."""
 _AFTER_THINNING = 0.8
+"""The share of MEMORY that thinning leaves, so that it is seldom needed."""
 _TELLING_COMMANDS = 6
+"""Steps for which two transitions must have had like commands, to count as the same ground."""
 
 
 class Sample(NamedTuple):
@@ -65,31 +71,29 @@ class Memory:
     """Transitions are binned by situation alone, never by outcome, so thinning does not bias what is learned."""
 
     def __init__(self, spec: ShieldSpec) -> None:
-        self._spans = np.array([signal.high - signal.low for signal in spec.signals])
-        self._middles = np.array([(signal.high + signal.low) / 2 for signal in spec.signals])
+        self._spans = [signal.high - signal.low for signal in spec.signals]
+        self._middles = [(signal.high + signal.low) / 2 for signal in spec.signals]
         self._alike = np.array([0.75 * each.max_step for each in spec.actuators])
-        width = len(self._spans) + 1
-        self._situation = situations(np.arange((HISTORY + 1.0) * width).reshape(-1, width), len(spec.sensors)).astype(
-            int
-        )
+        positions = np.arange((HISTORY + 1.0) * (len(spec.signals) + 1)).reshape(HISTORY + 1, -1)
+        self._situation = situations(positions, len(spec.sensors)).astype(int)
+        """Where a flattened window holds its situation."""
         self._rebin([], _FINEST_CELL, _FULLEST_CELL)
 
-    def __len__(self) -> int:
-        return self._count
-
     def add(self, sample: Sample) -> bool:
-        """Returns whether the sample is the first in its cell."""
-        first = self._put(sample)
-        if self._count > MEMORY:
-            self._thin()
+        """Returns whether the sample is the first in its cell. Samples must come in order of time."""
+        first = self._put(sample, self._cell(sample.window))
+        if len(self._samples) > MEMORY:
+            self._thin(by_driver=False)
+        if len(self._samples) > MEMORY:  # The plant's own transitions fill the same cells again.
+            self._thin(by_driver=True)
         return first
 
     def forget_the_plants_own(self) -> int:
         """Drop the transitions that the plant's own controls drove. Returns how many there were."""
-        before = self._count
+        before = len(self._samples)
         if any(by_plant for _, by_plant in self._cells):
             self._rebin([each for each in self.samples() if not each.by_plant], self._cell_size, self._per_cell)
-        return before - self._count
+        return before - len(self._samples)
 
     def has_been(self, window: Floats) -> bool:
         """Whether a transition was seen in this cell after much the same commands. With dead time, those matter."""
@@ -98,7 +102,8 @@ class Memory:
         return any((np.abs(sample.window[recent] - window[recent]) <= self._alike).all() for sample in seen)
 
     def samples(self) -> list[Sample]:
-        return sorted((sample for cell in self._cells.values() for sample in cell.values()), key=lambda each: each.time)
+        """Oldest first."""
+        return list(self._samples.values())
 
     def snapshot(self) -> Arrays:
         stacked = Samples.stack(self.samples(), len(self._spans) + 1)
@@ -108,40 +113,50 @@ class Memory:
         samples = Samples(*(arrays[name] for name in Samples._fields)).unstack()
         self._rebin(samples, float(arrays["grid"][0]), int(arrays["grid"][1]))
 
-    def _cell(self, window: Floats) -> bytes:
-        return bytes(self._grid(window.take(self._situation), self._cell_size).tobytes())
-
-    def _put(self, sample: Sample) -> bool:
-        cell = self._cells.setdefault((self._cell(sample.window), sample.by_plant), {})
-        before = len(cell)
+    def _put(self, sample: Sample, place: Cell) -> bool:
+        cell = self._cells.setdefault((place, sample.by_plant), {})
+        first = not cell
         # A repeat of the very same transition would only feign confidence in a fit, so it takes the older one's place.
         fingerprint = sample.window[-3:].tobytes()
         if (twin := cell.pop(fingerprint, None)) is not None:
+            del self._samples[twin.time]
             sample = Sample(*sample[:4], min(twin.repeats + sample.repeats, MEMORY))
-        cell[fingerprint] = sample
+        cell[fingerprint] = self._samples[sample.time] = sample
         if len(cell) > self._per_cell:
-            del cell[next(iter(cell))]
-        self._count += len(cell) - before
-        return before == 0
+            del self._samples[cell.pop(next(iter(cell))).time]
+        return first
 
-    def _thin(self) -> None:
+    def _thin(self, *, by_driver: bool) -> None:
         """Make room: coarsen the grid if it has too many cells, then take from the fullest ones."""
         samples, size = self.samples(), self._cell_size
-        places = np.array([sample.window.take(self._situation) for sample in samples])
-        while len(counts := np.unique(self._grid(places, size), axis=0, return_counts=True)[1]) > MEMORY / 2:
+        places, kinds = self._places(samples), [by_driver and each.by_plant for each in samples]
+        while len(crowds := Counter(zip(self._cells_of(places, size), kinds, strict=True))) > MEMORY / 2:
             size *= 1.25
-        per_cell = 1
+        counts, per_cell = np.array(list(crowds.values())), 1
         while np.minimum(counts, per_cell + 1).sum() <= _AFTER_THINNING * MEMORY:
             per_cell += 1
         self._rebin(samples, size, per_cell)
 
-    def _grid(self, places: Floats, size: float) -> Floats:
-        cells: Floats = np.floor((places - self._middles) / (size * self._spans) + 0.5)
-        return cells
-
     def _rebin(self, samples: list[Sample], cell_size: float, per_cell: int) -> None:
         self._cell_size, self._per_cell = cell_size, per_cell
-        self._cells: dict[tuple[bytes, bool], dict[bytes, Sample]] = {}
-        self._count = 0
-        for sample in samples:
-            self._put(sample)
+        self._samples: dict[int, Sample] = {}
+        """By time, and in that order."""
+        self._cells: dict[tuple[Cell, bool], dict[bytes, Sample]] = {}
+        for sample, cell in zip(samples, self._cells_of(self._places(samples), cell_size), strict=True):
+            self._put(sample, cell)
+
+    def _cell(self, window: Floats) -> Cell:
+        return tuple(self._grid(window.take(self._situation).tolist(), self._cell_size))
+
+    def _places(self, samples: list[Sample]) -> Floats:
+        """Their situations, a row for each signal."""
+        return np.array([each.window.take(self._situation) for each in samples]).reshape(-1, len(self._spans)).T
+
+    def _cells_of(self, places: Floats, size: float) -> Iterable[Cell]:
+        with np.errstate(over="ignore", invalid="ignore"):  # A wreck's readings may be as large as a float gets.
+            return zip(*[row.tolist() for row in self._grid(places, size)], strict=True)
+
+    def _grid(self, place: Iterable[Any], size: float) -> list[Any]:
+        """For each signal, the number of the cell that its value is in, or its array of values."""
+        signals = zip(place, self._middles, self._spans, strict=True)
+        return [((value - middle) / (size * span) + 0.5) // 1 for value, middle, span in signals]

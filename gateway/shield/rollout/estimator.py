@@ -1,4 +1,4 @@
-"""The default safety function: min-rewards from roll-outs through a learned plant, put into words."""
+"""The default safety function: min-rewards from roll-outs through a learned plant."""
 
 import copy
 import math
@@ -7,32 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from gateway.shield.compiled import prepared
-from gateway.shield.constants import HISTORY, HORIZON
+from gateway.shield.constants import HISTORY
 from gateway.shield.estimator import Expectation, Finding
 from gateway.shield.language.program import Program
 from gateway.shield.learning.dynamics import Dynamics, blank_dynamics
 from gateway.shield.rollout import kernels
-from gateway.shield.rollout.report import (
-    BOUND,
-    CLEAR,
-    CONSTRAINT,
-    ENDING,
-    ESTIMATE,
-    HARM,
-    LOST,
-    LOWEST,
-    MARGIN,
-    NEVER_HOME,
-    NOW,
-    ON_DATA,
-    ROW,
-    STEPS,
-    STRAYED,
-    THIN,
-    UNDEFINED,
-    WHEN,
-)
+from gateway.shield.rollout.report import BOUND, CLEAR, ENDING, ESTIMATE, HARM, MARGIN, NOW, ON_DATA, ROW, STEPS, THIN
 from gateway.shield.rollout.stepping import Workspace
+from gateway.shield.rollout.wording import why_not_safe
 from gateway.shield.safety_function import probes
 from gateway.shield.spec import Floats
 from gateway.shield.verdicts import Judgement, Verdict
@@ -73,14 +55,14 @@ class RolloutEstimator:
     def judge(self, history: Floats, depth: int, actions: Floats) -> list[Finding]:
         if depth < self._dynamics.depth:
             why = f"the plant's last {self._dynamics.depth} steps matter, and only {depth} have been seen"
-            return [Finding(Judgement(Verdict.UNKNOWN, why=why))] * len(actions)
+            return [(Judgement(Verdict.UNKNOWN, why=why), False)] * len(actions)
         findings = [self._finding(report) for report in self._roll(history, actions, 0).tolist()]
         if held := self._program.spec.held_steps:
             # The backup may move at once or only after the watchdog's delay, and either can be the worse.
             stalled = [self._finding(report) for report in self._roll(history, actions, held).tolist()]
             findings = [max(pair, key=_gravity) for pair in zip(findings, stalled, strict=True)]
         if (failure := self._program.take_failure()) is not None:
-            return [Finding(Judgement(Verdict.UNKNOWN, why=f"a Python function raised {failure!r}"))] * len(actions)
+            return [(Judgement(Verdict.UNKNOWN, why=f"a Python function raised {failure!r}"), False)] * len(actions)
         return findings
 
     def expect(self, window: Floats, depth: int) -> Expectation | None:
@@ -103,39 +85,16 @@ class RolloutEstimator:
         return self._reports[:count]
 
     def _finding(self, report: list[float]) -> Finding:
-        ending = int(report[ENDING])
+        ending = report[ENDING]
         estimate = bound = None
         if self._threshold is not None and ending in (CLEAR, HARM, THIN):
             estimate = _finite(report[ESTIMATE] + self._threshold)
             bound = _finite(report[BOUND] + self._threshold)
         margin = _finite(report[MARGIN])
         if ending == CLEAR:
-            return Finding(Judgement(Verdict.SAFE, estimate, bound, margin))
+            return Judgement(Verdict.SAFE, estimate, bound, margin), False
         verdict = Verdict.UNSAFE if ending == HARM else Verdict.UNKNOWN
-        return Finding(Judgement(verdict, estimate, bound, margin, self._why(ending, report)), report[ON_DATA] > 0)
-
-    def _why(self, ending: int, report: list[float]) -> str:
-        if ending == NEVER_HOME:
-            return f"the backup would not bring the plant back to known_safe within {HORIZON} steps"
-        if ending == LOST:
-            return "within the model's error, the plant might get to where a limit or the reward cannot be computed"
-        step, constraint = int(report[WHEN]), int(report[CONSTRAINT])
-        soon = f"in {step} step{'s' * (step > 1)}"
-        row = report[ROW:]
-        if ending == STRAYED:
-            place = ", ".join(f"{name} {value:.4g}" for name, value in zip(self._program.spec.names, row, strict=False))
-            return f"{soon} the plant would be where too little is known ({place})"
-        place = self._program.describe(constraint, row)
-        limit = self._program.constraints[constraint].text
-        if ending == UNDEFINED:
-            return f"{soon} {f'`{limit}`' if limit else 'the reward'} could not be computed ({place})"
-        would = "would" if ending == HARM else "might"
-        if limit is None and self._threshold is not None:
-            reward = report[LOWEST] + self._threshold
-            harm = f"the reward {would} fall to {reward:.4g} {soon}, below the threshold {self._threshold:g} ({place})"
-        else:
-            harm = f"`{limit}` {would} break {soon} ({place})"
-        return harm if ending == HARM else f"within the noise and the model's error, {harm}"
+        return Judgement(verdict, estimate, bound, margin, why_not_safe(self._program, report)), report[ON_DATA] > 0
 
 
 def _finite(value: float) -> float | None:
@@ -143,6 +102,6 @@ def _finite(value: float) -> float | None:
 
 
 def _gravity(finding: Finding) -> tuple[int, bool, float]:
-    judgement = finding.judgement
+    judgement, on_data = finding
     lowest = next((x for x in (judgement.bound, judgement.min_reward, judgement.margin) if x is not None), 0.0)
-    return _SEVERITY[judgement.verdict], judgement.verdict is Verdict.UNSAFE and finding.on_data, -lowest
+    return _SEVERITY[judgement.verdict], judgement.verdict is Verdict.UNSAFE and on_data, -lowest
