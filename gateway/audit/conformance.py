@@ -77,6 +77,9 @@ class Conformance:
         if threshold is not None and reward is not None and reward < threshold:
             self._locked_out = True
             return "fatal", f"the reward {reward:.4g} is below the threshold, but was not journaled as fatal"
+        if outcome.margin is not None and outcome.margin < 0:
+            self._locked_out = True
+            return "fatal", f"a limit was broken by {-outcome.margin:.4g}, but that was not journaled as fatal"
         return None
 
     def _against_agent(self, decision: DecisionRecord) -> str:

@@ -20,11 +20,13 @@ class Bucket:
     by_agent: int = 0
     lowest: float = math.inf
     highest: float = -math.inf
+    margin: float = math.inf
+    """The least. The two before it are rewards."""
 
 
 class Tally:
     def __init__(self) -> None:
-        self.steps = self.unknown_outcomes = self.breaks = self.vetoes = 0
+        self.steps = self.unknown_outcomes = self.gaps = self.vetoes = 0
         self.first: DecisionRecord | None = None
         self.last: DecisionRecord | None = None
         self.trend: list[Bucket] = []
@@ -38,7 +40,7 @@ class Tally:
         self.first = self.first or decision
         self.steps += 1
         if last is not None and not decision.follows:
-            self.breaks += 1
+            self.gaps += 1
             if period and (pause := decision.time - last.time) > 2 * period:
                 self.event(Event(decision.time, "pause", {"why": f"no step for {pause:.1f} s before {decision.step}"}))
         agent = decision.controller == "agent"
@@ -66,6 +68,8 @@ class Tally:
                 bucket.lowest = reward
             if reward > bucket.highest:
                 bucket.highest = reward
+        if outcome.margin is not None and outcome.margin < bucket.margin:
+            bucket.margin = outcome.margin
 
     def event(self, event: Event) -> None:
         self.event_counts[event.kind] += 1
@@ -98,6 +102,7 @@ class Tally:
                     a.by_agent + b.by_agent,
                     min(a.lowest, b.lowest),
                     max(a.highest, b.highest),
+                    min(a.margin, b.margin),
                 )
                 for a, b in zip(self.trend[::2], self.trend[1::2], strict=True)
             ]

@@ -22,22 +22,7 @@ def _lines(report: Report) -> Iterator[str]:
     if (more := sum(report.finding_counts.values()) - _SHOWN) > 0:
         yield f"  and {more:,} more: see --json or --html"
     yield ""
-    rows = wording.summary(report)
-    for label, shares in (("Who drove", report.by_controller), ("Modes", report.by_mode)):
-        parts = (
-            f"{name} {share['steps'] / report.steps:.1%} ({wording.duration(share['seconds'])})"
-            for name, share in shares.items()
-        )
-        rows.insert(1, (label, ", ".join(parts) or "-"))
-    for call in report.closest_calls[:1]:
-        rows.insert(
-            5,
-            (
-                "Closest call",
-                f"reward {call['reward']:.4g} at step {call['step']}, threshold {wording.figure(report.threshold)}",
-            ),
-        )
-    yield from (f"{label:<19}{text}" for label, text in rows)
+    yield from (f"{label:<19}{text}" for label, text in wording.summary(report))
     if report.events:
         yield ""
         yield "Latest events"

@@ -21,28 +21,36 @@ _TROUBLE |= {"gap", "pause", "irregular_step", "unknown_outcome"}
 
 
 def headline(report: Report) -> str:
+    if not report.finding_counts and not report.steps:
+        where = "this span" if _span(report) else "the journal"
+        return f"The chain is intact, but there is no step in {where} to check."
     if not report.finding_counts:
         return "Clean: the chain is intact, no rule was broken, and no transition was fatal."
     return "Findings: " + "; ".join(f"{_RULES[rule]} ({n:,})" for rule, n in report.finding_counts.items()) + "."
 
 
 def summary(report: Report) -> list[tuple[str, str]]:
-    rows = [
-        (
-            "Steps",
-            f"{report.steps:,}"
-            + f", from {moment(report.first_time)} to {moment(report.last_time)}" * bool(report.steps),
-        ),
-        ("Fatal transitions", f"{report.fatal:,}"),
-        ("Hand-overs", f"{report.handovers:,}; the backup drove in place of {report.vetoes:,} proposals"),
-    ]
-    if report.bounds_checked:
-        kept = report.bounds_checked - report.bounds_missed
-        rows.append(
-            ("Predictions", f"the min-reward kept to its bound after {kept:,} of {report.bounds_checked:,} hand-overs")
-        )
-    faults = report.event_counts.get("fault", 0) + report.event_counts.get("irregular_step", 0)
-    rows.append(("Trouble", f"gaps {report.gaps:,}, faults {faults:,}, unknown outcomes {report.unknown_outcomes:,}"))
+    rows = [("Span", span)] if (span := _span(report)) else []
+    if report.steps:
+        rows.append(("Steps", f"{report.steps:,}, from {moment(report.first_time)} to {moment(report.last_time)}"))
+    elif times := report.journal_times:
+        rows.append(("Steps", f"0. The journal's steps run from {moment(times[0])} to {moment(times[1])}"))
+    else:
+        rows.append(("Steps", "0"))
+    rows += [("Modes", _shares(report.by_mode)), ("Who drove", _shares(report.by_controller))]
+    rows.append(("Fatal transitions", f"{report.fatal:,}"))
+    rows.append(("Hand-overs", f"{report.handovers:,}; the backup drove in place of {report.vetoes:,} proposals"))
+    for call in report.closest_calls[:1]:
+        reward, threshold = figure(call["reward"]), figure(report.threshold)
+        rows.append(("Closest call", f"reward {reward} at step {call['step']}, threshold {threshold}"))
+    for call in report.closest_limits[:1]:
+        rows.append(("Closest to a limit", f"margin {figure(call['room'])} at step {call['step']}"))
+    if checked := report.bounds_checked:
+        kept = checked - report.bounds_missed
+        rows.append(("Predictions", f"the plant kept to the promised bounds after {kept:,} of {checked:,} hand-overs"))
+    faults, irregular = (report.event_counts.get(kind, 0) for kind in ("fault", "irregular_step"))
+    trouble = f"faults {faults:,}, irregular steps {irregular:,}, unknown outcomes {report.unknown_outcomes:,}"
+    rows.append(("Trouble", f"{trouble}; gaps, from these or from restarts, {report.gaps:,}"))
     if report.imported:
         rows.append(("Imported", f"{report.imported:,} transitions of history"))
     if replay := report.replay:
@@ -63,6 +71,16 @@ def summary(report: Report) -> list[tuple[str, str]]:
             ("Archived", f"the steps up to {report.archived_to} are not here: audit the archive with that head")
         )
     return rows
+
+
+def _span(report: Report) -> str:
+    return details(report.span).replace("_", " ")
+
+
+def _shares(shares: dict[str, dict[str, float]]) -> str:
+    steps = sum(share["steps"] for share in shares.values())
+    parts = (f"{name} {share['steps'] / steps:.1%} ({duration(share['seconds'])})" for name, share in shares.items())
+    return ", ".join(parts) or "-"
 
 
 def moment(time: Any) -> str:

@@ -51,4 +51,5 @@ def command(
 
         with whole_file(html, reader.path) as file:
             file.write(page.render(report).encode())
+        click.echo(f"Wrote {html}.", err=True)
     raise SystemExit(1 if report.findings else 0)

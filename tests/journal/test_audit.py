@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from benchmarks.recording import EPOCH
+from gateway.audit import handovers
 from gateway.cli import archive
 from gateway.journal import FILE_NAME, Reader, Writer
 from gateway.shield import shield as shield_module
@@ -144,6 +145,7 @@ def test_a_published_head_exposes_a_cut_tail_and_a_rewritten_chain(recorded, aud
         ({**VETO, "handover": True, "mode": "observe", "reason": "observe_mode"}, "command"),
         ({"step": 0}, "step_order"),
         ({"outcome": {"reward": -2}}, "fatal"),
+        ({"outcome": {"margin": -0.1}}, "fatal"),
     ],
 )
 def test_each_broken_rule_is_found(script, audit, changes, rule):
@@ -204,6 +206,37 @@ def test_hindsight_sets_the_bound_against_what_followed(script, audit):
     assert [(each["step"], each["bound"], each["followed"]) for each in report["handover_list"]] == [(2, 0.4, 0.3)]
     assert (report["bounds_missed"], report["unknown_outcomes"], report["findings"]) == (1, 1, [])
     assert (report["closest_calls"][0]["step"], report["closest_calls"][0]["room"]) == (4, 0.5)
+
+
+def test_hindsight_sets_a_limits_promised_margin_against_what_followed(script, audit, tmp_path):
+    promising = ("safe", None, None, 5.0, "")
+    script.start(plant_file_text("burnsim").replace("threshold = -1", 'limits = ["humming <= 20"]'))
+    for margins in ((9, 4, 6), (7, 8, 5.5)):
+        script.steps(1, judgement=promising, outcome={"margin": margins[0]})
+        script.steps(1, **VETO, handover=True, outcome={"margin": margins[1]})
+        script.steps(1, **VETO, outcome={"margin": margins[2]})
+    report = audit(script.data, "--html", tmp_path / "report.html")
+    assert [(each["margin_bound"], each["margin_followed"]) for each in report["handover_list"]] == [(5, 4), (5, 5.5)]
+    assert (report["bounds_checked"], report["bounds_missed"]) == (2, 1)
+    assert [(each["step"], each["room"]) for each in report["closest_limits"]] == [(1, 4)]
+    assert "Tightest hand-overs, by margin" in (tmp_path / "report.html").read_text()
+
+
+def test_all_hand_overs_count_though_only_the_latest_and_the_tightest_are_listed(script, audit, monkeypatch):
+    monkeypatch.setattr(handovers, "MAX_LISTED", 2)
+    script.start()
+    for reward in (0.45, 0.1, 0.5, 0.5):
+        script.steps(1).steps(1, **VETO, handover=True, outcome={"reward": reward})
+    report = audit(script.data)
+    assert (report["handovers"], report["bounds_checked"], report["bounds_missed"]) == (4, 4, 1)
+    assert [each["step"] for each in report["handover_list"]] == [5, 7]
+    assert [each["step"] for each in report["tightest_handovers"]["reward"]] == [3, 1, 5, 7]
+
+
+def test_a_span_with_no_step_is_not_called_clean(script, gateway):
+    output = gateway("audit", "--data", script.start().steps(3).data, "--since", "2062-03-01").output
+    assert "Clean" not in output
+    assert all(words in output for words in ("no step in this span", "since: 2062-03-01", "run from 2026-05-28"))
 
 
 def test_a_crash_shows_as_an_unknown_outcome_and_a_pause(script, audit):
