@@ -22,7 +22,7 @@ def recall(shield: "Shield", reader: Reader, plant: PlantFile, *, after: int = 0
     `plant` is the shield's own plant file. `after` is 0 for a new shield, or the position at which its restored
     snapshot was taken: ask `can_resume` first. Then `lesson(reader.head.position)` names the model.
     """
-    fed, text, reorder = 0, None, None
+    fed, text, reorder, relearn = 0, None, None, False
     for each in timeline(reader, after, upto):
         if isinstance(each, Event):
             if each.kind == Kind.ACCEPT:
@@ -35,6 +35,8 @@ def recall(shield: "Shield", reader: Reader, plant: PlantFile, *, after: int = 0
             if each.plant_file is not text:
                 text = each.plant_file
                 reorder = reordering(plant_of(text), plant)
+                # A surprise was settled by the rule of its own time. Today's would undo an operator's answer.
+                relearn = plant_of(text).safety.on_surprise == "relearn"
             if reorder:
                 shield.recall(
                     reorder(each.state),
@@ -43,6 +45,7 @@ def recall(shield: "Shield", reader: Reader, plant: PlantFile, *, after: int = 0
                     follows=each.follows,
                     by_plant=each.decision is None or each.decision.controller == "plant",
                     surprise=_SURPRISES[each.outcome.surprise] if each.outcome else Surprise.UNCHECKED,
+                    relearn=relearn,
                 )
                 fed += 1
     return fed

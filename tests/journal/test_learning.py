@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from benchmarks.recording import EPOCH
-from gateway.journal import Head, Reader
+from gateway.journal import Event, Head, Reader, Writer
 from gateway.journal.experience import read_experience
 from gateway.journal.recall import can_resume, recall
 from gateway.plantfile import parse
@@ -18,7 +18,7 @@ BURNSIM = plant_file_text("burnsim")
 class Listener(list):
     """Stands where the shield would, and notes each step that it is fed, and whether that follows."""
 
-    def recall(self, state, next_state, reward, *, follows, by_plant, surprise):
+    def recall(self, state, next_state, reward, *, follows, by_plant, surprise, relearn):
         self.append((state[0], follows))
 
     def accept(self):
@@ -119,8 +119,28 @@ def test_old_data_follows_a_new_order_of_signals_and_a_new_reward(script):
 def test_a_recalled_shield_knows_exactly_what_the_live_one_did(tmp_path, drive, on_surprise):
     text = BURNSIM.replace('on_surprise = "lock_out"', f'on_surprise = "{on_surprise}"')
     drive(tmp_path, 300, text)
-    live = drive(tmp_path, 100, text, BurnSim(gain=1.5))
+    live = drive(tmp_path, 100, text, BurnSim(sensor_noise=0.3, seed=0))
     recalled = Shield(shield_spec(parse(text)))
     with Reader(tmp_path) as reader:
         assert recall(recalled, reader, parse(text)) == 400
+    assert same(live.snapshot(), recalled.snapshot())
+
+
+@pytest.mark.parametrize(
+    ("then", "answer", "now"),
+    [("lock_out", "discard", "relearn"), ("lock_out", None, "relearn"), ("relearn", None, "lock_out")],
+)
+def test_a_surprise_stays_settled_as_it_was_when_on_surprise_is_changed(tmp_path, drive, then, answer, now):
+    old, new = (BURNSIM.replace('on_surprise = "lock_out"', f'on_surprise = "{each}"') for each in (then, now))
+    drive(tmp_path, 300, old)
+    live = drive(tmp_path, 100, old, BurnSim(sensor_noise=0.3, seed=0))
+    assert bool(live.set_aside) == (then == "lock_out")
+    if answer:
+        live.discard()
+        with Writer(tmp_path) as writer:
+            writer.write(Event(EPOCH + 400, answer, {}))
+    recalled = Shield(shield_spec(parse(new)))
+    with Reader(tmp_path) as reader:
+        recall(recalled, reader, parse(new))
+    assert recalled.set_aside == live.set_aside
     assert same(live.snapshot(), recalled.snapshot())
