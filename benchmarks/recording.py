@@ -57,9 +57,8 @@ def record(
             )
             state, measured, _ = env.drive(decision.command)
             outcome = shield.observe(state, measured)._asdict()
-            journaled = {name: value for name, value in outcome.items() if name in OutcomeRecord._fields}
             writer.append(
-                OutcomeRecord(EPOCH + step + 0.9, step, state, learnable=True, set_aside=shield.set_aside, **journaled)
+                OutcomeRecord(EPOCH + step + 0.9, step, state, learnable=True, set_aside=shield.set_aside, **outcome)
             )
             if step % 1000 == 0:
                 writer.commit(sync=False)

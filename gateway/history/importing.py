@@ -11,7 +11,7 @@ import numpy as np
 from gateway.errors import UserError
 from gateway.history.offline import event_by_user, printable, sole_writer
 from gateway.journal import Event, ImportedRecord, Kind, Reader, Record, Writer
-from gateway.journal.meaning import outline, plant_of
+from gateway.journal.meaning import plant_of, scoring
 from gateway.journal.transitions import Span, transitions
 from gateway.plantfile import PlantFile, data_conflict
 from plant_adapters.historian import History, HistoryError, Options, Tag, read_history
@@ -130,9 +130,7 @@ def _round_setpoints(plant: PlantFile, values: Floats) -> None:
 
 
 def _blocks(plant: PlantFile, history: History, period: float, runs: list[list[int]]) -> Iterator[ImportedRecord]:
-    from gateway.shield.shield import Shield  # slow to load, so a faulty export is refused first
-
-    score, size = Shield(outline(plant.text)).outcome_of, len(plant.names)
+    score, size = scoring(plant), len(plant.names)
     for first, last in runs:
         for begin in range(first, last, BLOCK):
             values = history.values[begin : min(begin + BLOCK, last) + 1]

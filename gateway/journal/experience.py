@@ -2,20 +2,20 @@
 
 import math
 from array import array
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gateway.errors import UserError
-from gateway.journal.meaning import action_between, outline, plant_files, plant_of, reordering
+from gateway.journal.meaning import action_between, outline, plant_files, plant_of, reordering, scoring
 from gateway.journal.reader import Reader
 from gateway.journal.records import Kind
 from gateway.journal.transitions import Transition, timeline
 from gateway.plantfile import PlantFile
 from gateway.shield.spec import Floats
-from gateway.shield.verdicts import Outcome, Surprise, Verdict
+from gateway.shield.verdicts import Surprise, Verdict
 
 Flags = NDArray[np.bool_]
 
@@ -76,11 +76,7 @@ class _Terms:
         same_scoring = all(getattr(old.safety, key) == getattr(plant.safety, key) for key in _SCORING)
         self._same_verdicts = bool(plant.actions) and self._same_actions and same_scoring
         self._unjudged = [-1] * len(plant.actions or ())
-        self._rescore: Callable[[Sequence[float], float | None], Outcome] | None = None
-        if self.reorder and not same_scoring:
-            from gateway.shield.shield import Shield  # slow to load
-
-            self._rescore = Shield(self._spec).outcome_of
+        self._rescore = scoring(plant) if self.reorder and not same_scoring else None
 
     def action(self, each: Transition, state: Sequence[float], next_state: Sequence[float]) -> int:
         decision, outcome = each.decision, each.outcome

@@ -1,7 +1,7 @@
 """What a record's numbers mean under the plant file that they were journaled with, and under a later one."""
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from gateway.journal.reader import Reader
 from gateway.journal.records import Kind, StoredAction
@@ -9,11 +9,14 @@ from gateway.plantfile import PlantFile, data_conflict, parse
 from gateway.plantfile.shield import shield_spec
 from gateway.plantfile.tables import Backup
 from gateway.shield.spec import Action, ShieldSpec
+from gateway.shield.verdicts import Outcome
 
 SAME_CHANGE = 0.01
 """Of `max_step`: a setpoint's move that is this close to an action's change counts as that action."""
 
 Reorder = Callable[[Sequence[float]], Sequence[float]]
+Score = Callable[[Sequence[float], float | None], Outcome]
+"""Of a state that was reached, and of the reward if that is measured."""
 
 
 @lru_cache(maxsize=64)
@@ -43,6 +46,14 @@ def reordering(old: PlantFile, new: PlantFile) -> Reorder | None:
         return lambda state: state
     columns = [old.names.index(name) for name in new.names]
     return lambda state: [state[column] for column in columns]
+
+
+def scoring(plant: PlantFile) -> Score:
+    # Expressions run compiled, and the compiler is slow to load.
+    from gateway.shield.language.program import Program
+    from gateway.shield.outcomes import outcome_of
+
+    return partial(outcome_of, Program(outline(plant.text)))
 
 
 def action_between(spec: ShieldSpec, state: Sequence[float], next_state: Sequence[float]) -> Action | None:

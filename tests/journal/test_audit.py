@@ -58,6 +58,8 @@ def test_continuous_actions_conform_and_replay(tmp_path, drive, audit):
     report = audit(tmp_path, "--replay")
     assert (report["findings"], report["replay"]["same"]) == ([], 150)
     assert report["closest_margins"]
+    closest = report["closest_limits"][0]
+    assert closest["room"] == pytest.approx(360 - closest["next_state"]["temperature"])
 
 
 @pytest.mark.parametrize(
