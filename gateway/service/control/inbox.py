@@ -5,6 +5,7 @@ import math
 import time
 from typing import NamedTuple
 
+from gateway.service.host.polling import Polling
 from gateway.service.judging.perception import FinishedStep
 from gateway.shield.spec import Action
 
@@ -43,6 +44,7 @@ class Inbox:
         self._loop = asyncio.get_running_loop()
         self._bell: asyncio.Future[None] | None = None
         self._rung = False
+        self._polling = Polling(wanted=period is None)
 
     @property
     def agent_expected(self) -> bool:
@@ -72,7 +74,8 @@ class Inbox:
         if self.ticket is None and not rung and seconds > 0:
             self._bell = self._loop.create_future()
             timer = self._loop.call_later(seconds, self.ring)
-            await self._bell
+            with self._polling:
+                await self._bell
             timer.cancel()
             self._rung = False
 

@@ -5,6 +5,7 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
+from gateway.service.host.polling import Polling
 from gateway.service.plant.link import LOCKSTEP_DEADLINE, Link, Readout
 from plant_adapters.protocol import PlantUnreachable
 
@@ -35,7 +36,7 @@ class Arrival(NamedTuple):
 
 class Lockstep:
     def __init__(self, link: Link) -> None:
-        self._link = link
+        self._link, self._polling = link, Polling(wanted=True)
 
     def restart(self, readout: Readout) -> None:
         pass
@@ -44,7 +45,8 @@ class Lockstep:
         return IDLE_SECONDS
 
     async def step(self, before: Readout, command: Command | None) -> Arrival:
-        sent, readout = await self._command_and_read(command)
+        with self._polling:
+            sent, readout = await self._command_and_read(command)
         end, pause = time.monotonic() + LOCKSTEP_DEADLINE, 0.0
         while sent and not self._link.acknowledged(readout):
             if time.monotonic() > end:
