@@ -54,10 +54,23 @@ def test_a_snapshot_outlasts_a_harmless_edit_of_the_plant_file_and_no_other(serv
     serve().run(8)
     for edits, kept in (
         ({"# of the state": "# Of the state", "GT1.HUM.PV": "HUM"}, True),
+        ({"threshold = -1": "threshold = -2", "fuel <= 0.4 else": "fuel <= 0.35 else"}, True),
         ({"range = [0, 8]": "range = [0, 9]"}, False),
     ):
         recalled = restart(serve, edits=edits)[1]
         assert (recalled["from_snapshot"], recalled["transitions"]) == (kept, 0 if kept else 8)
+
+
+def test_a_snapshot_that_outlasts_new_rules_knows_what_the_journal_would_teach(serve):
+    gateway = serve()
+    gateway.run(150)
+    env, edits = gateway.plant.env, {"threshold = -1": "threshold = 0", "humming <= 0.2": "humming <= 0.15"}
+    gateway, recalled = restart(serve, env=env, edits=edits)
+    from_snapshot = gateway.agent.state()["verdicts"]
+    gateway.stop()
+    (gateway.data / "experience.npz").unlink()
+    assert recalled["from_snapshot"]
+    assert serve(env=env, edits=edits).agent.state()["verdicts"] == from_snapshot
 
 
 def test_a_snapshot_of_another_shield_is_ignored_whole(serve):

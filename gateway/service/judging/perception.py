@@ -104,6 +104,7 @@ class Perception:
                 "; ".join(filter(None, (problem, irregular))),
                 shield.set_aside,
                 outcome.relearning,
+                outcome.margin,
             )
         )
         if outcome.fatal:

@@ -1,7 +1,8 @@
 """The shield's experience on disk, so that a restart need not read the whole journal. It is only a cache."""
 
+import hashlib
+import inspect
 from functools import partial
-from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +12,10 @@ from gateway.files import replacing
 from gateway.journal import Head, Reader, Writer
 from gateway.journal.meaning import plant_files, plant_of
 from gateway.journal.recall import can_resume, recall
+from gateway.journal.transitions import timeline
 from gateway.plantfile import PlantFile, data_conflict, safety_changes
 from gateway.service.host.worker import Job, Worker
-from gateway.shield.compiled import SOURCES as SHIELD_SOURCES
+from gateway.shield.fingerprint import EXPERIENCE
 from gateway.shield.learning.memory import Arrays
 from gateway.shield.shield import Shield
 from gateway.shield.spec import ShieldSpec
@@ -22,6 +24,20 @@ FILE_NAME = "experience.npz"
 FORMAT_VERSION = 2
 INTERVAL = 40_000
 """Records between snapshots. A restart reads this many in about a second."""
+JUDGING_ONLY = (
+    "actions",
+    "backup.hold",
+    "backup.pid",
+    "backup.policy",
+    "backup.python",
+    "backup.rule",
+    "safety.estimator",
+    "safety.handover",
+    "safety.known_safe",
+    "safety.limits",
+    "safety.threshold",
+)
+"""Keys of the plant file that bear on safety, but not on what is learned from a journal."""
 
 log = structlog.get_logger()
 
@@ -29,7 +45,7 @@ log = structlog.get_logger()
 class Snapshots:
     def __init__(self, data: Path, file: PlantFile) -> None:
         self._path, self._file = data / FILE_NAME, file
-        self._made_by = f"{FORMAT_VERSION} {version('safety-gateway')} {SHIELD_SOURCES}"
+        self._made_by = f"{FORMAT_VERSION} {EXPERIENCE} {_feeding_code()}"
         self._worker = Worker("snapshots")
         self._position = 0
         self._overdue = False
@@ -78,7 +94,7 @@ class Snapshots:
     def _learns_the_same(self, old: PlantFile, reader: Reader) -> bool:
         """Whether a shield gets the same experience from this journal under the `old` plant file and the present."""
         new = self._file
-        if old.names != new.names or safety_changes(old, new):
+        if old.names != new.names or not all(each.startswith(JUDGING_ONLY) for each in safety_changes(old, new)):
             return False
         journaled = map(plant_of, plant_files(reader))
         return all(bool(data_conflict(each, old)) == bool(data_conflict(each, new)) for each in journaled)
@@ -90,6 +106,12 @@ class Snapshots:
                 np.savez(file, allow_pickle=False, **labels, **arrays)
         except OSError as error:
             log.warning("snapshot_failed", why=str(error))
+
+
+def _feeding_code() -> str:
+    """A hash of the modules that choose what a shield is fed from the journal."""
+    sources = (Path(inspect.getfile(each)).read_bytes() for each in (recall, timeline, plant_files, data_conflict))
+    return hashlib.sha256(b"".join(sources)).hexdigest()[:16]
 
 
 def _layout(arrays: Arrays) -> dict[str, tuple[int, ...]]:
