@@ -1,5 +1,6 @@
 """`gateway simulate`."""
 
+import errno
 import math
 from pathlib import Path
 from typing import Any, Literal
@@ -91,6 +92,11 @@ def command(
         if record:
             file = stack.enter_context(record.open("ab", buffering=0))
             server.controls.on_command = lambda each: file.write(orjson.dumps(each._asdict()) + b"\n")
-        asyncio.run(serve())
+        try:
+            asyncio.run(serve())
+        except OSError as error:
+            if error.errno != errno.EADDRINUSE:
+                raise
+            raise UserError(f"Port {port} is in use, perhaps by another simulator. Stop it, or give --port.") from None
     counts = server.controls
     click.echo(f"{counts.steps} steps, {counts.fatal} fatal, {counts.takeovers} watchdog take-overs")

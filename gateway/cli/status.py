@@ -43,7 +43,7 @@ def once_ready(data: Path | None, url: str | None) -> Reply:
         except (Unreachable, FileNotFoundError) as error:  # a new folder has no token yet
             cause = str(error)
         if time.monotonic() > end:
-            raise UserError(f"The gateway was not ready within {WAIT_SECONDS:g} s.\n{cause}")
+            raise UserError(f"The gateway was not ready within {WAIT_SECONDS:g} s. Its log may say why.\n{cause}")
         time.sleep(0.05)
 
 
