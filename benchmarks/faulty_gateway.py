@@ -1,7 +1,8 @@
 """The real `gateway` command on a disk, a learner and a wall clock that fail on request.
 
 A file in the data folder switches each fault on: `disk_full`, `disk_slow`, `learner_raises`, `learner_hangs`,
-`clock_jumps`. A full disk is the kernel's own refusal to let a file grow; the others are staged in this process.
+`clock_jumps`, and `learner_busy`, which starts a fit as soon as the last has ended. A full disk is the kernel's own
+refusal to let a file grow; the others are staged in this process.
 """
 
 import resource
@@ -18,6 +19,7 @@ from gateway.shield.shield import Shield
 
 PROGRAM = (sys.executable, "-P", str(Path(__file__).resolve()))
 SLOW_SECONDS = 1.5
+FIT_ALWAYS = {"learner_raises", "learner_hangs", "learner_busy"}
 
 
 def stage(data):
@@ -45,7 +47,7 @@ def stage(data):
         return fit(self)
 
     Writer.commit, Lesson.fit = slow_commit, faulty_fit
-    Shield.refit_due = property(lambda self: due(self) or bool(on & {"learner_raises", "learner_hangs"}))
+    Shield.refit_due = property(lambda self: due(self) or bool(on & FIT_ALWAYS))
     time.time = lambda: wall() - 86_400 * ("clock_jumps" in on)
     learner.PATIENCE = 2.0
     threading.Thread(target=watch, daemon=True).start()

@@ -1,10 +1,11 @@
 """One agent on one plant, in process and in lockstep, judged by the plant's own equations."""
 
+import itertools
 import multiprocessing
 import os
 import random
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from typing import Any, NamedTuple, Protocol
@@ -14,7 +15,8 @@ from rich.progress import track
 
 from gateway.agents.simple import Choices, random_agent, reckless_agent
 from gateway.shield.language.program import Program
-from gateway.shield.safety_function import at_rest, probes
+from gateway.shield.learning.history import at_rest
+from gateway.shield.safety_function import probes
 from gateway.shield.shield import Shield
 from gateway.shield.spec import Action, ShieldSpec
 from gateway.shield.verdicts import Controller, Verdict
@@ -137,6 +139,6 @@ def needless(tally: Counter[str]) -> str:
     return f"{tally['needless'] / tally['safe']:.1%}" if tally["safe"] else "-"
 
 
-def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
-    for row in (header, ["---"] * len(header), *rows):
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    for row in itertools.chain((header, ["---"] * len(header)), rows):
         print("|", " | ".join(map(str, row)), "|", flush=True)

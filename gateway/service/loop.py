@@ -147,8 +147,7 @@ class ControlLoop:
         parts, (choice, record) = self._parts, committed
         before = parts.perception.present
         self.last = record
-        waited = time.monotonic() - ticket.arrived if ticket else None
-        asyncio.get_running_loop().call_soon(self._announce, record, waited)  # while the plant is at work
+        asyncio.get_running_loop().call_soon(self._announce, record, ticket)  # once the command has left
         if record.sent and not parts.commander.held:
             parts.clock.restart(before.readout)
         command = parts.commander.write(record.command, before.readout, able=choice.able) if record.sent else None
@@ -177,8 +176,8 @@ class ControlLoop:
         if parts.perception.present.known and not parts.guard.busy:
             parts.snapshots.take(parts.guard.shield, parts.recorder.writer)
 
-    def _announce(self, record: DecisionRecord, waited: float | None) -> None:
-        self._parts.metrics.decided(record, waited)
+    def _announce(self, record: DecisionRecord, ticket: Ticket | None) -> None:
+        self._parts.metrics.decided(record, time.monotonic() - ticket.arrived if ticket else None)
         if record.handover:
             log.info("handover", step=record.step, reason=record.reason, why=record.why)
 
