@@ -41,7 +41,9 @@ def plant_and_file(folder, name, period=None, takeover=None):
 async def floor(file):
     """asyncua's own batched calls, as a hand-written loop would use them, on the tags that a step writes and reads."""
     times = []
-    async with OpcUaClient(file.plant.endpoint) as client:
+    client = OpcUaClient(file.plant.endpoint)
+    client.session_timeout = 60_000  # the server would cut the default down, and asyncua warn of that
+    async with client:
         index = await client.get_namespace_index("urn:burnsim")
         fuel, sequence, beat, ack, humming = (
             client.get_node(f"ns={index};s={name}")
