@@ -45,7 +45,7 @@ def test_the_stored_format_is_the_documented_one(script):
         '[1780000000.0,"text","0","hash"]',
         f'[1780000000.0,0,"active",[0,0.4],1,[{safe},{safe},{safe}],["safe",0.5,0.4,null,""],1,[0.4],'
         '"agent","safe","",false,0,true,true]',
-        '[1780000000.5,0,[1,0.4],0.5,false,1,true,"","",0,false]',
+        '[1780000000.5,0,[1,0.4],0.5,false,1,true,"","",0,false,null]',
     ]
     previous = bytes(32)
     for position, kind, body, stored in rows:

@@ -35,6 +35,7 @@ JUDGING_ONLY = (
     "safety.handover",
     "safety.known_safe",
     "safety.limits",
+    "safety.on_surprise",
     "safety.threshold",
 )
 """Keys of the plant file that bear on safety, but not on what is learned from a journal."""
