@@ -12,7 +12,6 @@ import numpy as np
 from benchmarks.papers import PROBLEM, SETUP, explored
 from gateway.agents.running import state_of
 from gateway.agents.training.dp import train_dp
-from gateway.agents.training.samples import gather
 from gateway.reproduce.hans.rig import Rig
 from gateway.reproduce.hans.truth import mean_reward
 
@@ -37,7 +36,7 @@ def main(seeds, steps):
     rows = []
     for seed in seeds:
         rig = explored(seed)
-        samples, experience = gather(PROBLEM, rig.steps), rig.shield.snapshot()
+        samples, experience = rig.samples(), rig.shield.snapshot()
         policies = [train_dp(PROBLEM, samples, beta=beta) for beta in BETAS]
         rows.append([(*disturbed(each, experience, seed, steps), mean_reward(each, SETUP.make())) for each in policies])
     results = np.array(rows, dtype=float)

@@ -22,7 +22,6 @@ from gateway.agents.training.backup import train_backup
 from gateway.agents.training.dp import train_dp
 from gateway.agents.training.nfq import train_nfq
 from gateway.agents.training.q import train_q
-from gateway.agents.training.samples import gather
 from gateway.cli.reproduce import burnsim
 from gateway.reproduce.hans import experiments as hans
 from gateway.reproduce.hans.rig import Rig
@@ -90,7 +89,7 @@ def quick(seeds):
         rewards, fatal = {name: [] for name in methods}, 0
         for seed in seeds:
             rig = explored(seed, planner=planner, plant=plant)
-            samples = gather(PROBLEM, rig.steps)
+            samples = rig.samples()
             for name, train in methods.items():
                 rewards[name].append(shielded_reward(rig, train(PROBLEM, samples)))
             fatal += rig.plant.fatal
@@ -105,7 +104,7 @@ def backup(seeds):
     starts = [start for start in starts if SETUP.make(start=start).truly_safe(given(start))]
     fatal, astray, longest = 0, 0, 0
     for seed in seeds:
-        policy = train_backup(PROBLEM, gather(PROBLEM, hans.teach(SETUP.make(), PROBLEM, seed)))
+        policy = train_backup(PROBLEM, hans.teach(SETUP.make(), PROBLEM, seed))
         for start in starts:
             plant, last_away = SETUP.make(start=start), 0
             for step in range(1, 61):

@@ -50,6 +50,8 @@ class Network(_Part):
 
     kind: Literal["network"] = "network"
     layers: list[Layer] = Field(min_length=1)
+    offsets: list[list[float]] = []
+    """With these, the net has one output and runs once for each action, whose row is added to the first biases."""
 
     def fits(self, signals: int, actions: int) -> bool:
         width = signals
@@ -57,7 +59,9 @@ class Network(_Part):
             if len(layer.weights) != width or any(len(row) != len(layer.biases) for row in layer.weights):
                 return False
             width = len(layer.biases)
-        return width == actions
+        if not self.offsets:
+            return width == actions
+        return width == 1 and [len(row) for row in self.offsets] == [len(self.layers[0].biases)] * actions
 
 
 class PolicyFile(_Part):
@@ -95,6 +99,9 @@ class Policy:
             self._choices = file.rule.choices
         else:
             self._layers = [(np.array(layer.weights), np.array(layer.biases)) for layer in file.rule.layers]
+            if file.rule.offsets:
+                weights, biases = self._layers[0]
+                self._layers[0] = weights, biases + np.array(file.rule.offsets)
             self._choices = list(range(len(file.actions)))
 
     def __call__(self, state: Sequence[float] | Floats) -> int:

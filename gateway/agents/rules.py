@@ -7,14 +7,14 @@ import numpy as np
 
 from gateway.shield.language.program import Program
 from gateway.shield.safety_function import at_rest
-from gateway.shield.spec import ShieldSpec
+from gateway.shield.spec import Floats, ShieldSpec
 
 
 class Rules(NamedTuple):
     """What the plant file says of a state."""
 
-    at_home: Callable[[Sequence[float]], bool]
-    margins: Callable[[Sequence[float], float], Sequence[float]]
+    at_home: Callable[[Sequence[float] | Floats], bool]
+    margins: Callable[[Sequence[float] | Floats, float], Sequence[float]]
     """Given a measured reward too: how far the reward is above its threshold, and the state inside each limit."""
     backup: Callable[[Sequence[float]], int | None]
     """The backup's action. None where it cannot be known beforehand."""
@@ -29,6 +29,6 @@ def rules_of(spec: ShieldSpec) -> Rules:
 
     return Rules(
         at_home=lambda state: program.at_home(at_rest(state)),
-        margins=lambda state, reward: program.outcome(np.array([[*state, reward]], float))[1],
+        margins=lambda state, reward: program.outcome(np.concatenate((state, (reward,)))[None])[1],
         backup=backup,
     )

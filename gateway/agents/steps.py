@@ -1,20 +1,26 @@
 """Steps of the plant, as the explorer and the learners take them: from a gateway's replies, or from its journal."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from gateway.agents.problem import Problem
 from gateway.agents.running import state_of
 from gateway.client import Reply
-from gateway.journal import DecisionRecord, Reader, StartRecord
-from gateway.journal.experience import Experience, read_experience
-from gateway.journal.meaning import action_between, plant_of
+from gateway.journal import Reader
+from gateway.journal.experience import read_experience
+from gateway.journal.meaning import action_between
 from gateway.plantfile import PlantFile
-from gateway.shield.spec import Action
+from gateway.shield.spec import Action, Floats
+from gateway.shield.verdicts import Verdict
 
-JUDGED_RECORDS = 400_000
-"""Verdicts are read from this many of the latest records. Older ones came from a shield that knew less."""
+VERDICTS = list(Verdict)
+UNJUDGED = -1
+BATCH = 10_000
+"""Steps that are turned into Python objects at once."""
 
 
 class Step(NamedTuple):
@@ -27,6 +33,38 @@ class Step(NamedTuple):
     reward: float | None
     fatal: bool
     next_state: Sequence[float]
+
+
+class Steps(NamedTuple):
+    """The same fields as arrays, with a row for each step."""
+
+    states: Floats
+    verdicts: NDArray[np.int8]
+    """By action: an index of VERDICTS, or UNJUDGED."""
+    executed: NDArray[np.int64]
+    by_agent: NDArray[np.bool_]
+    rewards: Floats
+    """NaN where there is none."""
+    fatal: NDArray[np.bool_]
+    next_states: Floats
+
+    @classmethod
+    def of(cls, problem: Problem, steps: Iterable[Step]) -> "Steps":
+        states, verdicts, executed, by_agent, rewards, fatal, next_states = zip(*steps, strict=True)
+        codes = [[VERDICTS.index(word) for word in each] or [UNJUDGED] * len(problem.actions) for each in verdicts]
+        columns = states, codes, executed, by_agent, rewards, fatal, next_states
+        return cls._make(map(np.array, columns, (float, np.int8, np.int64, bool, float, bool, float)))
+
+    def take(self, rows: slice | NDArray[np.int64]) -> "Steps":
+        return Steps._make(column[rows] for column in self)
+
+    def batches(self, size: int) -> Iterator["Steps"]:
+        return (self.take(slice(start, start + size)) for start in range(0, len(self.states), size))
+
+    def one_by_one(self) -> Iterator[Step]:
+        for batch in self.batches(BATCH):
+            for state, codes, *rest in zip(*(column.tolist() for column in batch), strict=True):
+                yield Step(state, [VERDICTS[code] for code in codes if code != UNJUDGED], *rest)
 
 
 def verdicts_of(reply: Reply) -> list[str]:
@@ -44,38 +82,9 @@ def step_between(problem: Problem, before: Reply, reply: Reply) -> Step:
     return Step(state, verdicts_of(before), executed, by_agent, reply["reward"], reply["fatal"], next_state)
 
 
-def read_steps(data: Path) -> tuple[PlantFile, Iterator[Step]]:
-    """The latest plant file, and all that may be learned from in its terms, with each state's latest verdicts."""
+def read_steps(data: Path) -> tuple[PlantFile, Steps]:
+    """The journal's latest plant file, and all that may be learned from in its terms."""
     with Reader(data) as reader:
-        experience = read_experience(reader)
-        return experience.plant, _steps(experience, _verdicts(reader, experience.plant))
-
-
-def _steps(experience: Experience, verdicts: dict[tuple[float, ...], Sequence[str]]) -> Iterator[Step]:
-    e = experience
-    for start in range(0, len(e.states), 10_000):
-        columns = (e.states, e.actions, e.by_agent, e.rewards, e.fatal, e.next_states)
-        for state, *rest in zip(*(column[start : start + 10_000].tolist() for column in columns), strict=True):
-            yield Step(state, verdicts.get(tuple(state), ()), *rest)
-
-
-def _verdicts(reader: Reader, plant: PlantFile) -> dict[tuple[float, ...], Sequence[str]]:
-    def judges_alike(start: StartRecord | None) -> bool:
-        if start is None:
-            return False
-        old = plant_of(start.plant_file)
-        limits = [(each.safety.reward, each.safety.threshold, each.safety.limits) for each in (old, plant)]
-        actions = [list((each.changes or {}).items()) for each in (old, plant)]
-        return old.names == plant.names and actions[0] == actions[1] and limits[0] == limits[1]
-
-    after = max(reader.head.position - JUDGED_RECORDS, 0)
-    usable = judges_alike(reader.last_start(upto=after))
-    verdicts: dict[tuple[float, ...], Sequence[str]] = {}
-    shared: dict[tuple[str, ...], tuple[str, ...]] = {}
-    for _, record in reader.records(after):
-        if isinstance(record, StartRecord):
-            usable = judges_alike(record)
-        elif usable and isinstance(record, DecisionRecord) and record.verdicts:
-            words = tuple(judgement[0] for judgement in record.verdicts)
-            verdicts[tuple(record.state)] = shared.setdefault(words, words)
-    return verdicts
+        read = read_experience(reader)
+    columns = read.states, read.verdicts, read.actions, read.by_agent, read.rewards, read.fatal, read.next_states
+    return read.plant, Steps(*columns)

@@ -43,6 +43,8 @@ def command(method: str, data: Path, out: Path, beta: float | None, gamma: float
     q       tabular Q-learning, which needs far more data than those two
     backup  a policy that takes the plant to known_safe, for `[backup] policy`
     """
+    import numpy as np
+
     from gateway.agents.policy import check_destination
     from gateway.agents.problem import Problem
     from gateway.agents.steps import read_steps
@@ -87,5 +89,8 @@ def command(method: str, data: Path, out: Path, beta: float | None, gamma: float
     if method == "backup":
         click.echo("To use it, name it as `policy` under [backup] in the plant file, and restart the gateway.")
     else:
-        click.echo(f"Rehearsed on the journal, it earns {policy.file.settings['rehearsed_reward']:.3f} a step.")
+        rehearsed, journaled = policy.file.settings["rehearsed_reward"], np.nanmean(steps.rewards)
+        click.echo(f"Rehearsed on the journal, it earns {rehearsed:.3f} a step. The journal's mean is {journaled:.3f}.")
+        if rehearsed < journaled:
+            click.echo("It is poor, or it goes where the journal has no data. Explore more, or try another method.")
         click.echo(f"To try it on the plant: gateway run {out} --data {data} --steps 1000")

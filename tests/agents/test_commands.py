@@ -38,7 +38,7 @@ def test_explore_train_and_run_through_the_service(plant_server, tmp_path):
 
     gateway("train", "backup", "--data", data, "--out", policy)
     assert load_policy(policy)([2.0, 0.5]) == 0
-    assert all(len(step.verdicts) == 3 for step in read_steps(data)[1])
+    assert all(len(step.verdicts) == 3 for step in read_steps(data)[1].one_by_one())
     assert "is not a policy" in gateway("train", "dp", "--data", data, "--out", data / "journal.sqlite", status=2)
 
 

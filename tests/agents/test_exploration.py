@@ -4,6 +4,7 @@ import pytest
 from gateway.agents.exploration.atlas import TRIES, Atlas, Move
 from gateway.agents.exploration.explorer import Explorer, resolutions
 from gateway.agents.exploration.planners import PLANNERS, graph_search, reinforcement_learning
+from gateway.agents.steps import Steps
 from gateway.reproduce.hans.truth import safely_reachable
 from gateway.shield.spec import LoopBackup
 from simulator.plants import PLANTS
@@ -80,7 +81,7 @@ def test_it_explores_a_slow_plant_without_breaking_its_limit(tank_explored):
 def test_a_resumed_explorer_has_the_same_map_and_place(exploring):
     rig, first = exploring(600)
     second = Explorer(rig.problem, PLANNERS["rl"], resolutions(rig.problem))
-    second.resume(rig.steps, first.place)
+    second.resume(Steps.of(rig.problem, rig.steps), first.place)
     assert (second.place, second.atlas.explored) == (first.place, first.atlas.explored)
     assert first.level > 2
 
@@ -88,5 +89,5 @@ def test_a_resumed_explorer_has_the_same_map_and_place(exploring):
 def test_it_starts_from_level_0_when_the_journal_has_lost_what_it_knew(exploring):
     rig, first = exploring(600)
     second = Explorer(rig.problem, PLANNERS["rl"], resolutions(rig.problem))
-    second.resume(rig.steps[-20:], first.place)
+    second.resume(Steps.of(rig.problem, rig.steps[-20:]), first.place)
     assert second.level == 0

@@ -14,6 +14,13 @@ TABLE = Table(states=[[0.1, 0.5], [0.9, 0.5]], choices=[1, 0])
 NETWORK = Network(
     layers=[Layer(weights=[[1.0], [0.0]], biases=[-0.5]), Layer(weights=[[1.0, -1.0]], biases=[0.0, 0.0])]
 )
+SHARED = Network(
+    layers=[
+        Layer(weights=[[1.0, -1.0], [0.0, 0.0]], biases=[-0.5, 0.5]),
+        Layer(weights=[[1.0], [1.0]], biases=[0.0]),
+    ],
+    offsets=[[0.0, 99.0], [99.0, 0.0]],
+)
 
 
 def tank_policy(rule=TABLE):
@@ -27,7 +34,7 @@ def saved(tmp_path):
     return tmp_path / "policy.json"
 
 
-@pytest.mark.parametrize("rule", [TABLE, NETWORK])
+@pytest.mark.parametrize("rule", [TABLE, NETWORK, SHARED])
 def test_a_saved_policy_acts_the_same_and_leaves_no_other_file(tmp_path, rule):
     tank_policy(rule).save(tmp_path / "p")
     policy = load_policy(tmp_path / "p")
@@ -81,3 +88,8 @@ def test_a_policy_for_another_plant_is_refused(signals, actions, message):
     tank_policy().check(["level", "valve"], ACTIONS)
     with pytest.raises(UserError, match=f"another plant.*{message}"):
         tank_policy().check(signals, actions)
+
+
+def test_a_net_with_offsets_must_have_a_row_for_each_action():
+    with pytest.raises(ValueError, match="does not fit"):
+        tank_policy(SHARED.model_copy(update={"offsets": [[0.0]]}))

@@ -13,7 +13,7 @@ from gateway.agents.exploration.atlas import Atlas, Move
 from gateway.agents.exploration.planners import Planner
 from gateway.agents.problem import Problem
 from gateway.agents.rules import rules_of
-from gateway.agents.steps import Step
+from gateway.agents.steps import UNJUDGED, Step, Steps
 from gateway.shield.spec import Floats
 from gateway.shield.verdicts import Verdict
 
@@ -30,7 +30,7 @@ QUIET = 600
 STROLL = 10
 """Random permitted steps before each such round, which give the shield data that it does not have yet."""
 MEMORY = 150_000
-"""Steps from which the map is drawn again at a finer stage."""
+"""Steps from which the map is drawn again, at a finer stage or after a stop."""
 
 
 class Place(NamedTuple):
@@ -89,17 +89,17 @@ class Explorer:
             f"{self.atlas.explored:,} actions tried in {len(self.atlas):,} cells"
         )
 
-    def resume(self, steps: Iterable[Step], place: Place | None = None) -> None:
+    def resume(self, steps: Steps, place: Place | None = None) -> None:
         """The journal's steps give the map. `place` saves going through the finished stages and levels again.
 
         It is not used if the steps have become fewer, since then the plant has changed or data was withdrawn.
         """
-        judged = [step for step in steps if step.verdicts and step.executed >= 0]
+        judged = np.flatnonzero((steps.verdicts[:, 0] != UNJUDGED) & (steps.executed >= 0))[-MEMORY:]
         if place and min(place.observed, MEMORY) <= len(judged) and place.stage < self.stages:
             self.stage = place.stage
             self._begin_stage()
             self.level = place.level
-        for step in judged:
+        for step in steps.take(judged).one_by_one():
             self.observe(step)
         self._on_known_ground = 0
 

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.sparse import vstack
+from numpy.typing import NDArray
+from scipy.sparse import csr_array, diags_array, vstack
 from scipy.spatial import KDTree
 
 from gateway.agents.policy import Policy, Table
@@ -11,7 +12,8 @@ from gateway.agents.problem import Problem
 from gateway.agents.training.neighbours import Neighbours, interpolation
 from gateway.agents.training.rehearsal import best_of
 from gateway.agents.training.samples import Samples, rewarded
-from gateway.agents.updates import state_values
+from gateway.agents.updates import Mask, pessimistic
+from gateway.shield.spec import Floats
 
 CAUTIONS = (0, 1, 3, 10, 30, 100, 300, 1000)
 """Costs of leaving the data, in standard deviations of the reward per range.
@@ -19,6 +21,12 @@ CAUTIONS = (0, 1, 3, 10, 30, 100, 300, 1000)
 Dynamic programming seeks out every flattering error of the generalisation. A cost deters it, but too high a cost
 keeps it to paths that were already walked. So each is tried, and the policy that rehearses best is kept.
 """
+PRECISION = 1e-3
+"""Standard deviations of the reward: values that change by less in a step have settled."""
+HORIZONS = 8
+"""Times 1 / (1 - gamma): the most rounds of improvement, should the values not settle."""
+SWEEPS = 50
+"""Of evaluation, after each improvement."""
 
 
 def train_dp(
@@ -40,17 +48,37 @@ def train_dp(
         leads_to, gap = interpolation(nodes, outcomes.mean(outcomes.states))
         death = np.maximum(outcomes.mean(outcomes.fatal), outcomes.distances[:, 0] > plant.reach)
         reward = outcomes.mean(outcomes.rewards) + death * samples.ruin(gamma)
-        by_action.append((leads_to, reward, gamma * (1 - death), gap + outcomes.distances[:, 0]))
-    transitions = vstack([each[0] for each in by_action], format="csr")
-    rewards, discounts, distances = np.array([each[1:] for each in by_action]).transpose(1, 0, 2)
+        by_action.append((diags_array(gamma * (1 - death)) @ leads_to, reward, gap + outcomes.distances[:, 0]))
+    onward = vstack([each[0] for each in by_action], format="csr")
+    rewards, distances = np.array([each[1:] for each in by_action]).transpose(1, 0, 2)
 
-    candidates, worth = [], np.zeros(nodes.n)
+    states, candidates, worth = nodes.data.tolist(), [], np.zeros(nodes.n)
     for caution in CAUTIONS:
         earned = rewards - caution * plant.reward_scale * distances
-        for _ in range(round(8 / (1 - gamma))):
-            values = earned + discounts * (transitions @ worth).reshape(earned.shape)
-            worth = state_values(values, permitted, beta)
-        table = Table(states=nodes.data.tolist(), choices=np.where(permitted, values, -np.inf).argmax(axis=0).tolist())
+        choices, worth = _solve(earned, onward, permitted, worth, beta, gamma, PRECISION * plant.reward_scale)
+        table = Table(states=states, choices=choices.tolist())
         candidates.append(problem.policy("dp", table, beta=beta, gamma=gamma, caution=caution))
         progress(len(candidates) / len(CAUTIONS))
     return best_of(candidates, plant, beta)
+
+
+def _solve(
+    rewards: Floats, onward: csr_array, permitted: Mask, worth: Floats, beta: float, gamma: float, precision: float
+) -> tuple[NDArray[np.int64], Floats]:
+    """Modified policy iteration from a guess at each node's worth. Returns the best actions, and their worth.
+
+    Arrays go by action and node, as do the rows of `onward`, which holds the discounted chance of each next node.
+    """
+    nodes = np.arange(len(worth))
+    for _ in range(round(HORIZONS / (1 - gamma))):
+        values = rewards + (onward @ worth).reshape(rewards.shape)
+        best, worst = np.where(permitted, values, -np.inf).argmax(0), np.where(permitted, values, np.inf).argmin(0)
+        worth, earlier = pessimistic(values[best, nodes], values[worst, nodes], beta), worth
+        if np.abs(worth - earlier).max() < precision:
+            break
+        # Following these choices for a while costs far less than comparing all actions at each sweep.
+        reward = pessimistic(rewards[best, nodes], rewards[worst, nodes], beta)
+        leads_to = pessimistic(onward[best * len(nodes) + nodes], onward[worst * len(nodes) + nodes], beta)
+        for _ in range(SWEEPS):
+            worth = reward + leads_to @ worth
+    return best, worth

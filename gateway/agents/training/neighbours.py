@@ -92,9 +92,10 @@ class Neighbours:
 def interpolation(nodes: KDTree, states: Floats) -> tuple[csr_array, Floats]:
     """A matrix that turns values at the nodes into values at `states`, and each state's distance from a node."""
     distances, columns = nearest(nodes, states, nodes.m + 1)
-    rows = np.repeat(np.arange(len(states)), columns.shape[1])
     weights = _shares(1 / (distances + TINY**2))
-    return csr_array((weights.ravel(), (rows, columns.ravel())), (len(states), nodes.n)), distances[:, 0]
+    row_starts = np.arange(0, columns.size + 1, columns.shape[1], dtype=np.int32)
+    matrix = csr_array((weights.ravel(), columns.ravel().astype(np.int32), row_starts), (len(states), nodes.n))
+    return matrix, distances[:, 0].copy()
 
 
 def _shares(weights: Floats) -> Floats:

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from scipy.linalg import block_diag
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPRegressor
 from threadpoolctl import threadpool_limits
@@ -46,17 +45,13 @@ class _Inputs:
         return inputs
 
     def network(self, net: MLPRegressor) -> Network:
-        """One copy of the net for each action, side by side, with these inputs folded into its first layer."""
-        copies = len(self.offsets)
-        first = (
-            np.tile(self.weights @ net.coefs_[0], copies),
-            (self.offsets @ net.coefs_[0] + net.intercepts_[0]).ravel(),
+        """The net, with these inputs folded into its first layer."""
+        first, *rest = net.coefs_
+        layers = zip([self.weights @ first, *rest], net.intercepts_, strict=True)
+        return Network(
+            layers=[Layer(weights=weights.tolist(), biases=biases.tolist()) for weights, biases in layers],
+            offsets=(self.offsets @ first).tolist(),
         )
-        rest = [
-            (block_diag(*[weights] * copies), np.tile(biases, copies))
-            for weights, biases in zip(net.coefs_[1:], net.intercepts_[1:], strict=True)
-        ]
-        return Network(layers=[Layer(weights=w.tolist(), biases=b.tolist()) for w, b in (first, *rest)])
 
 
 def train_nfq(

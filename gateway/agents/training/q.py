@@ -17,6 +17,8 @@ from gateway.shield.spec import Floats
 
 CELLS = (10, 25, 50, 100, 200, 400, 800, 1600)
 """Along each range. Coarse cells hide hazards and fine ones are seldom met twice, so the best to rehearse is kept."""
+APART = 0.9
+"""Once this share of the states have a cell to themselves, finer cells change little."""
 
 
 def train_q(
@@ -31,12 +33,10 @@ def train_q(
     samples = rewarded(samples)
     rng = np.random.default_rng(seed)
     rewards = samples.rewards + samples.fatal * samples.ruin(gamma)
-    candidates = []
+    candidates, distinct = [], len(np.unique(samples.states, axis=0))
     for cells in CELLS:
         keys, rows = np.unique(np.round(samples.states * cells), axis=0, return_inverse=True)
-        centres = (
-            np.column_stack([np.bincount(rows, column) for column in samples.states.T]) / np.bincount(rows)[:, None]
-        )
+        centres = np.column_stack([np.bincount(rows, column) / np.bincount(rows) for column in samples.states.T])
         next_rows = np.where(samples.fatal, -1, KDTree(keys).query(np.round(samples.next_states * cells))[1])
         tried = np.zeros((len(keys), len(problem.actions)), dtype=bool)
         tried[rows, samples.actions] = True
@@ -47,8 +47,9 @@ def train_q(
         table = Table(states=centres.tolist(), choices=np.where(tried, values, -np.inf).argmax(axis=1).tolist())
         candidates.append(problem.policy("q", table, beta=beta, gamma=gamma, seed=seed, cells=cells))
         progress(len(candidates) / len(CELLS))
-    plant = Neighbours(problem, samples)
-    return best_of(candidates, plant, beta)
+        if len(keys) > APART * distinct:
+            break
+    return best_of(candidates, Neighbours(problem, samples), beta)
 
 
 @njit(cache=True)

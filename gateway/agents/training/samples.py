@@ -1,7 +1,5 @@
 """The transitions that offline learners learn from."""
 
-from collections.abc import Iterable, Sequence
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +7,7 @@ from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
 from gateway.agents.problem import Problem
-from gateway.agents.steps import Step
+from gateway.agents.steps import VERDICTS, Steps
 from gateway.errors import UserError
 from gateway.shield.spec import Floats
 from gateway.shield.verdicts import Verdict
@@ -49,22 +47,26 @@ class Samples(NamedTuple):
 
     def thinned(self, most: int) -> "Samples":
         """The latest transition of each action in each cell, with cells as fine as `most` allows."""
-        samples, cells = self, 2.0**16
+        rows, cells = np.arange(len(self.states)), 2.0**16
         while True:
-            keys = np.column_stack([np.round(samples.states * cells), samples.actions, samples.fatal]).astype(np.int64)
-            rows = keys.view(f"V{keys.strides[0]}").ravel()
-            samples = samples.take(np.sort(len(rows) - 1 - np.unique(rows[::-1], return_index=True)[1]))
-            if len(samples.states) <= most or cells < 1:
-                return samples
-            cells /= 2 if len(samples.states) > 2 * most else 1.25
+            keys = np.column_stack([np.round(self.states[rows] * cells), self.actions[rows], self.fatal[rows]])
+            keys = keys.astype(np.int32)[::-1].copy()
+            latest = np.unique(keys.view(f"V{keys.strides[0]}").ravel(), return_index=True)[1]
+            rows, finer = np.sort(rows[::-1][latest]), rows
+            if len(rows) <= most or cells < 1:
+                break
+            cells /= 2 if len(rows) > 2 * most else 1.25
+        if cells < 2.0**16 and len(rows) < most // 2:  # with many signals, slightly wider cells can swallow nearly all
+            rows = np.union1d(rows, finer[np.linspace(0, len(finer) - 1, most - len(rows)).astype(int)])
+        return self.take(rows)
 
 
-def gather(problem: Problem, steps: Iterable[Step]) -> Samples:
+def gather(problem: Problem, steps: Steps) -> Samples:
     kept: Samples | None = None
-    usable, seen, steps = 0, 0, iter(steps)
-    while batch := list(islice(steps, BATCH)):
-        fresh = _arrays(problem, batch)
-        usable, seen = usable + len(fresh.states), seen + len(batch)
+    usable, seen = 0, len(steps.states)
+    for batch in steps.batches(BATCH):
+        fresh = _usable(problem, batch)
+        usable += len(fresh.states)
         kept = (kept.joined(fresh) if kept else fresh).thinned(MOST)
     if kept is None or usable < FEWEST:
         others = f" In {seen - usable} more, the setpoints moved as no action moves them." if seen > usable else ""
@@ -97,14 +99,12 @@ def rewarded(samples: Samples) -> Samples:
     return samples
 
 
-def _arrays(problem: Problem, steps: Sequence[Step]) -> Samples:
-    states, verdicts, executed, by_agent, rewards, fatal, next_states = zip(*steps, strict=True)
-    before, after = problem.scaled(np.array(states, float)), problem.scaled(np.array(next_states, float))
-    actions, unjudged = np.array(executed), [Verdict.SAFE] * len(problem.actions)
-    words = np.array([each or unjudged for each in verdicts])
-    permitted, doubted = words != Verdict.UNSAFE.value, words == Verdict.UNKNOWN.value
+def _usable(problem: Problem, steps: Steps) -> Samples:
+    before, after, actions = problem.scaled(steps.states), problem.scaled(steps.next_states), steps.executed
+    permitted = steps.verdicts != VERDICTS.index(Verdict.UNSAFE)
+    doubted = steps.verdicts == VERDICTS.index(Verdict.UNKNOWN)
     if problem.on_critical:
-        permitted &= (permitted.all(axis=1) | np.array(by_agent))[:, None]
+        permitted &= (permitted.all(axis=1) | steps.by_agent)[:, None]
     permitted[np.arange(len(actions)), actions] = True
-    samples = Samples(before, actions, np.array(rewards, float), np.array(fatal, bool), after, permitted, doubted)
+    samples = Samples(before, actions, steps.rewards, steps.fatal, after, permitted, doubted)
     return samples.take((actions >= 0) & np.isfinite(before + after).all(axis=1))

@@ -13,11 +13,11 @@ from gateway.agents.exploration.explorer import Explorer, resolutions
 from gateway.agents.exploration.planners import PLANNERS
 from gateway.agents.problem import Problem
 from gateway.agents.rules import rules_of
-from gateway.agents.steps import Step
+from gateway.agents.steps import Step, Steps
 from gateway.agents.training.backup import train_backup
 from gateway.agents.training.dp import train_dp
 from gateway.agents.training.nfq import train_nfq
-from gateway.agents.training.samples import gather
+from gateway.agents.training.samples import Samples, gather
 from gateway.errors import UserError
 from gateway.reproduce.hans.rig import Rig
 from gateway.reproduce.hans.truth import MakePlant, Reachable, Simulated, mean_reward
@@ -78,7 +78,7 @@ def run(
     spec = replace(setup.spec, estimator=estimator, handover="on_veto")
     problem = Problem("simulated", spec)
     if experiment.learned_backup:
-        backup = train_backup(problem, gather(problem, teach(setup.make(), problem, seed)))
+        backup = train_backup(problem, teach(setup.make(), problem, seed))
         spec = replace(spec, backup=FunctionBackup(backup))
 
     rig = Rig(spec, setup.make(rounded=experiment.rounded), seed)
@@ -93,7 +93,7 @@ def run(
     outline = dict(sorted((step.state[-1], step.state[0]) for step in rig.steps))
     result = Result(len(rig.steps), rig.plant.fatal, coverage, list(outline.items()))
     try:
-        samples = gather(problem, rig.steps)
+        samples = rig.samples()
         dp = train_dp(problem, samples, progress=lambda share: report("dynamic programming"))
     except UserError:
         return result
@@ -109,7 +109,7 @@ def run(
     )
 
 
-def teach(plant: Simulated, problem: Problem, seed: int) -> list[Step]:
+def teach(plant: Simulated, problem: Problem, seed: int) -> Samples:
     """The paper does not describe its teacher. Ours knows the plant, and makes excursions from known_safe.
 
     It repeats a random action for up to 8 steps, while that is safe, and then follows the given backup home.
@@ -128,4 +128,4 @@ def teach(plant: Simulated, problem: Problem, seed: int) -> list[Step]:
         observation, reward, fatal, *_ = plant.step(action)
         steps.append(Step(state, (), action, False, reward, fatal, observation.tolist()))
         state = observation.tolist()
-    return steps
+    return gather(problem, Steps.of(problem, steps))

@@ -1,7 +1,8 @@
 """A shield and a simulated plant in one process, answering as the gateway's client does."""
 
 from gateway.agents.problem import Problem
-from gateway.agents.steps import Step, step_between
+from gateway.agents.steps import Step, Steps, step_between
+from gateway.agents.training.samples import Samples, gather
 from gateway.client import Proposal, Reply
 from gateway.journal.meaning import action_label
 from gateway.reproduce.hans.truth import Simulated
@@ -19,6 +20,9 @@ class Rig:
         self.handovers = 0
         self._state = plant.reset(seed=seed)[0].tolist()
         self.shield.start(self._state)
+
+    def samples(self) -> Samples:
+        return gather(self.problem, Steps.of(self.problem, self.steps))
 
     def state(self) -> Reply:
         judged = zip(self.problem.actions, self.shield.assess().judgements, strict=True)
