@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba.extending import intrinsic
 
@@ -23,6 +24,7 @@ _CACHE = Path(numba.config.CACHE_DIR or _PACKAGE / "__pycache__") / f"kernels-{S
 # Division by zero gives NaN or infinity, and every comparison that admits an action fails on NaN.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _NUMBERS = {int: numba.int64, float: numba.float64}
+_ENTRIES: dict[object, Callable[..., Any]] = {}
 
 
 def kernel(function: Function, *, nogil: bool = False) -> Function:
@@ -46,10 +48,20 @@ def prepared(function: Callable[..., Result], *fixed: object) -> Callable[..., R
     An ordinary call works out the type of every array in every argument, which takes longer than most kernels run.
     Here that is done once, so data must go in and out through the fixed arrays.
     """
-    dispatcher: Any = function
-    numbers = list(function.__annotations__.values())[len(fixed) : -1]
-    types = (*map(numba.typeof, fixed), *(_NUMBERS[each] for each in numbers))
-    return partial(dispatcher.compile(types), *fixed)
+    key = function, _kind(fixed)
+    if key not in _ENTRIES:
+        numbers = list(function.__annotations__.values())[len(fixed) : -1]
+        types = (*map(numba.typeof, fixed), *(_NUMBERS[each] for each in numbers))
+        _ENTRIES[key] = cast(Any, function).compile(types)
+    return partial(_ENTRIES[key], *fixed)
+
+
+def _kind(value: object) -> object:
+    """Tells apart what `numba.typeof` does, which is too slow for the control loop to call on each new model."""
+    if isinstance(value, np.ndarray):
+        flags = value.flags
+        return value.dtype, value.ndim, flags.c_contiguous, flags.f_contiguous, flags.writeable
+    return (type(value), *map(_kind, value)) if isinstance(value, tuple) else type(value)
 
 
 def inlined(function: Function) -> Function:

@@ -5,9 +5,7 @@ from gateway.shield.estimator import Fitted
 from gateway.shield.language.program import Program
 from gateway.shield.learning.history import at_rest as at_rest
 from gateway.shield.spec import Action, Floats, ShieldSpec
-from gateway.shield.verdicts import BackupFailed, Judgement, Verdict
-
-_ONLY_SAFE = {Verdict.SAFE}
+from gateway.shield.verdicts import Assessment, BackupFailed, Judgement, Verdict
 
 
 def probes(spec: ShieldSpec) -> dict[str, Action]:
@@ -28,15 +26,15 @@ class SafetyFunction:
         self._program = program
         self.estimator = fitted.bind(program) if fitted else None
 
-    def judge(self, history: Floats, depth: int, actions: Floats) -> tuple[Judgement, ...]:
+    def assess(self, history: Floats, depth: int, actions: Floats) -> Assessment:
         if self.estimator:
             findings = self.estimator.judge(history, depth, actions)
         else:
             findings = [(self._no_model(history), False)] * len(actions)
-        judgements = [judgement for judgement, _ in findings]
-        if {each.verdict for each in judgements} != _ONLY_SAFE and self._is_vouched_for(history):
-            judgements = [_vouched(*each) for each in findings]
-        return tuple(judgements)
+        assessment = Assessment(tuple([judgement for judgement, _ in findings]))
+        if assessment.all_safe or not self._is_vouched_for(history):
+            return assessment
+        return Assessment(tuple([_vouched(*each) for each in findings]))
 
     def _is_vouched_for(self, history: Floats) -> bool:
         """The owner's word holds inside known_safe, and assumes a backup that works."""

@@ -50,8 +50,7 @@ class Shield:
 
     def assess(self) -> Assessment:
         if self._assessment is None:
-            history = self._history
-            self._assessment = Assessment(self._safety.judge(history.rows, history.depth, self._probe_changes))
+            self._assessment = self._safety.assess(self._history.rows, self._history.depth, self._probe_changes)
         return self._assessment
 
     def decide(self, proposal: Action | None, barred: Reason | None = None) -> Decision:
@@ -108,7 +107,7 @@ class Shield:
         self.spec.check_action(action)
         if isinstance(action, int):
             return self.assess().judgements[action]
-        return self._safety.judge(self._history.rows, self._history.depth, np.array([action], float))[0]
+        return self._safety.assess(self._history.rows, self._history.depth, np.array([action], float)).judgements[0]
 
     def backup(self) -> tuple[Action, tuple[float, ...]] | None:
         """The backup's action and command. It needs no model. None where the plant's own controller is the backup."""
@@ -135,7 +134,7 @@ class Shield:
     def what_if(self) -> Callable[[State], Assessment]:
         """Assesses any state, as if the plant had rested there, with the present model. For use on another thread."""
         safety, actions = SafetyFunction(Program(self.spec), self._model.fitted), self._probe_changes
-        return lambda state: Assessment(safety.judge(at_rest(state), HISTORY, actions))
+        return lambda state: safety.assess(at_rest(state), HISTORY, actions)
 
     # Learning
 

@@ -35,11 +35,13 @@ class Assessment:
     supercritical: bool
     """All are."""
     some_safe: bool
+    all_safe: bool
 
     def __init__(self, judgements: tuple[Judgement, ...]) -> None:
         verdicts = [each.verdict for each in judgements]
-        unsafe = verdicts.count(Verdict.UNSAFE)
-        self.judgements, self.some_safe = judgements, Verdict.SAFE in verdicts
+        safe, unsafe = verdicts.count(Verdict.SAFE), verdicts.count(Verdict.UNSAFE)
+        self.judgements = judgements
+        self.some_safe, self.all_safe = safe > 0, safe == len(verdicts)
         self.critical, self.supercritical = unsafe > 0, unsafe == len(verdicts)
 
 

@@ -61,15 +61,20 @@ class Ground(NamedTuple):
 
 
 @inlined
-def beyond(ground: Ground, path: Floats, row: int, sensors: int, scratch: Floats) -> float:
-    """How far the step into `row` lies outside all that has been seen. Leaves its situation in `scratch`."""
+def situate(ground: Ground, path: Floats, row: int, sensors: int, situation: Floats) -> None:
+    """Write where the step into `row` takes place, in radii."""
+    for i in range(len(ground.scales)):
+        situation[i] = path[row - (i < sensors), i] * ground.scales[i]
+
+
+@inlined
+def beyond(ground: Ground, situation: Floats) -> float:
+    """How far a situation lies outside all that has been seen."""
     size, furthest = len(ground.scales), 0.0
-    for i in range(size):
-        scratch[i] = path[row - (i < sensors), i] * ground.scales[i]
     for side in range(len(ground.fence)):
         along = 0.0
         for i in range(size):
-            along += ground.fence[side, i] * scratch[i]
+            along += ground.fence[side, i] * situation[i]
         if along != along:
             return math.inf
         furthest = max(furthest, ground.fence[side, size] - along, along - ground.fence[side, size + 1])

@@ -12,7 +12,7 @@ from gateway.shield.constants import (
 )
 from gateway.shield.language.machine import Code
 from gateway.shield.learning.dynamics import Dynamics
-from gateway.shield.learning.trust import beyond, landmark_near
+from gateway.shield.learning.trust import beyond, landmark_near, situate
 from gateway.shield.rollout.report import (
     CLEAR,
     CONSTRAINT,
@@ -44,13 +44,14 @@ def estimate(code: Code, model: Dynamics, work: Workspace, action: Floats, held:
     """The best estimate. If it meets harm it is rolled again, to see whether the model knows enough to say so."""
     path = work.path
     for pushed in (NOBODY, EVERYBODY):
-        visits = hint = strayed = harmed = step = 0
-        ignorance = 0.0
+        visits = strayed = harmed = step = 0
+        ignorance, hint = 0.0, work.nearby[0]
         report[ENDING], report[ESTIMATE] = NEVER_HOME, math.inf
         while step < HORIZON and report[ENDING] != CLEAR:
             step += 1
             unknown = advance(code, model, work, path, step, action, held, pushed, 0.0)
-            outside = work.outside[step] = beyond(model.ground, path, NOW + step, code.sensors, work.scratch)
+            situate(model.ground, path, NOW + step, code.sensors, work.scratch)
+            outside = work.outside[step] = beyond(model.ground, work.scratch)
             if outside > _ABSURD and (harmed or strayed):
                 break
             report[STEPS] = step
@@ -106,11 +107,13 @@ def find_crest(code: Code, model: Dynamics, work: Workspace, steps: int) -> int:
 @inlined
 def first_stray(code: Code, model: Dynamics, work: Workspace, held: int, steps: int) -> int:
     """The first of these steps that is not within the trust radius, or 0."""
-    hint = 0
+    hint = work.nearby[0]
     for step in range(1, steps + 1):
-        beyond(model.ground, work.path, NOW + step, code.sensors, work.scratch)
+        situate(model.ground, work.path, NOW + step, code.sensors, work.scratch)
         slack = 1.0 if step == 1 else OUTWARD_SLACK
         hint = landmark_near(model.ground, work.scratch, step > 1 + held, slack, hint)
         if hint < 0 or work.outside[step] > slack:
             return step
+        if step == 1:
+            work.nearby[0] = hint
     return 0

@@ -1,7 +1,7 @@
 """The default safety function: min-rewards from roll-outs through a learned plant."""
 
 import copy
-import math
+from math import isfinite, nan
 from typing import NamedTuple
 
 import numpy as np
@@ -41,13 +41,13 @@ class RolloutEstimator:
         self._spans = dynamics.spans.tolist()
         code, width, most = program.code, len(spec.signals) + 1, len(probes(spec))
         self._work = work = Workspace.make(width, len(program.constraints))
-        self._window, self._expected = np.zeros((HISTORY + 1, width)), np.full((2, width), math.nan)
+        self._window, self._expected = np.zeros((HISTORY + 1, width)), np.full((2, width), nan)
         self._actions, self._reports = np.zeros((most, len(spec.actuators))), np.zeros((most, ROW + width))
         guards_reward = spec.threshold is not None
         self._judge = prepared(
             kernels.judge, code, dynamics, work, self._window, self._actions, self._reports, guards_reward
         )
-        self._expect = prepared(kernels.expect, dynamics, self._window, code.sensors, work.scratch, self._expected)
+        self._expect = prepared(kernels.expect, dynamics, self._window, code.sensors, work.scratch, work.nearby, self._expected)
 
     def __deepcopy__(self, memo: dict[int, object]) -> "RolloutEstimator":
         return RolloutEstimator(copy.deepcopy(self._program, memo), self._dynamics)  # Its kernels must run the copy.
@@ -56,10 +56,10 @@ class RolloutEstimator:
         if depth < self._dynamics.depth:
             why = f"the plant's last {self._dynamics.depth} steps matter, and only {depth} have been seen"
             return [(Judgement(Verdict.UNKNOWN, why=why), False)] * len(actions)
-        findings = [self._finding(report) for report in self._roll(history, actions, 0).tolist()]
+        findings = [self._finding(report) for report in self._roll(history, actions, 0)]
         if held := self._program.spec.held_steps:
             # The backup may move at once or only after the watchdog's delay, and either can be the worse.
-            stalled = [self._finding(report) for report in self._roll(history, actions, held).tolist()]
+            stalled = [self._finding(report) for report in self._roll(history, actions, held)]
             findings = [max(pair, key=_gravity) for pair in zip(findings, stalled, strict=True)]
         if (failure := self._program.take_failure()) is not None:
             return [(Judgement(Verdict.UNKNOWN, why=f"a Python function raised {failure!r}"), False)] * len(actions)
@@ -74,34 +74,32 @@ class RolloutEstimator:
         return Expectation(means, bounds, self._spans, trusted)
 
     def path(self, history: Floats, action: Floats) -> Floats:
-        steps = int(self._roll(history, action[None], self._program.spec.held_steps)[0, STEPS])
+        steps = int(self._roll(history, action[None], self._program.spec.held_steps)[0][STEPS])
         self._program.take_failure()
         return self._work.path[NOW + 1 : NOW + 1 + steps, :-1].copy()
 
-    def _roll(self, history: Floats, actions: Floats, held: int) -> Floats:
+    def _roll(self, history: Floats, actions: Floats, held: int) -> list[list[float]]:
         count = len(actions)
         self._window[...], self._actions[:count] = history, actions
         self._judge(count, held)
-        return self._reports[:count]
+        reports: list[list[float]] = self._reports[:count].tolist()
+        return reports
 
     def _finding(self, report: list[float]) -> Finding:
-        ending = report[ENDING]
+        ending, threshold = report[ENDING], self._threshold
         estimate = bound = None
-        if self._threshold is not None and ending in (CLEAR, HARM, THIN):
-            estimate = _finite(report[ESTIMATE] + self._threshold)
-            bound = _finite(report[BOUND] + self._threshold)
-        margin = _finite(report[MARGIN])
+        if threshold is not None and ending in (CLEAR, HARM, THIN):
+            estimate = report[ESTIMATE] + threshold if isfinite(report[ESTIMATE]) else None
+            bound = report[BOUND] + threshold if isfinite(report[BOUND]) else None
+        margin = report[MARGIN] if isfinite(report[MARGIN]) else None
         if ending == CLEAR:
             return Judgement(Verdict.SAFE, estimate, bound, margin), False
         verdict = Verdict.UNSAFE if ending == HARM else Verdict.UNKNOWN
         return Judgement(verdict, estimate, bound, margin, why_not_safe(self._program, report)), report[ON_DATA] > 0
 
 
-def _finite(value: float) -> float | None:
-    return value if math.isfinite(value) else None
-
-
 def _gravity(finding: Finding) -> tuple[int, bool, float]:
+    """Sorts the worse of two findings last."""
     judgement, on_data = finding
     lowest = next((x for x in (judgement.bound, judgement.min_reward, judgement.margin) if x is not None), 0.0)
     return _SEVERITY[judgement.verdict], judgement.verdict is Verdict.UNSAFE and on_data, -lowest

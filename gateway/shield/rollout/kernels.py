@@ -4,9 +4,9 @@ import math
 
 from gateway.shield.compiled import kernel, long_kernel
 from gateway.shield.constants import HISTORY, IGNORANCE_SIGMAS, NEGLIGIBLE
-from gateway.shield.language.machine import Code
+from gateway.shield.language.machine import Code, Ints
 from gateway.shield.learning.dynamics import COLUMN, Dynamics, predict
-from gateway.shield.learning.trust import beyond, landmark_near
+from gateway.shield.learning.trust import beyond, landmark_near, situate
 from gateway.shield.rollout.estimate import estimate, find_crest, first_stray
 from gateway.shield.rollout.particles import bound
 from gateway.shield.rollout.report import (
@@ -46,7 +46,7 @@ def judge(
         for field in range(len(report)):
             report[field] = 0.0
         for constraint in range(len(code.margins)):
-            work.tallies[1, constraint] = math.inf
+            work.lowest[constraint] = math.inf
         estimate(code, model, work, actions[index], held, report)
         ending, steps = report[ENDING], int(report[STEPS])
         if ending <= HARM:
@@ -63,17 +63,18 @@ def judge(
                         furthest = max(furthest, work.outside[step])
                     work.outside[step] = min(work.outside[step], furthest)
                 bound(code, model, work, actions[index], held, max(crest, held + model.depth), report)
-        report[BOUND], report[MARGIN] = work.tallies[1, 0], math.inf
+        report[BOUND], report[MARGIN] = work.lowest[0], math.inf
         for constraint in range(int(guards_reward), len(code.margins)):
-            report[MARGIN] = min(report[MARGIN], work.tallies[1, constraint])
+            report[MARGIN] = min(report[MARGIN], work.lowest[constraint])
 
 
 @kernel
-def expect(model: Dynamics, window: Floats, sensors: int, scratch: Floats, expected: Floats) -> bool:
+def expect(model: Dynamics, window: Floats, sensors: int, scratch: Floats, nearby: Ints, expected: Floats) -> bool:
     """Write the mean and the bound of each column of a window's last row. False if the step was far from the data."""
     row = len(window) - 1
-    outside = beyond(model.ground, window, row, sensors, scratch)
-    trusted = outside <= 1 and landmark_near(model.ground, scratch, False, 1.0, 0) >= 0
+    situate(model.ground, window, row, sensors, scratch)
+    outside = beyond(model.ground, scratch)
+    trusted = outside <= 1 and landmark_near(model.ground, scratch, False, 1.0, nearby[0]) >= 0
     for output in range(model.controller, len(model.outputs)):
         column = model.outputs[output, COLUMN]
         mean, noise, reach, error = predict(model, output, window, row, scratch, True)

@@ -31,7 +31,7 @@ def _may_cut_short(work: Workspace, step: int, steps: int, quantities: int) -> b
     if work.apart[step] > 1.2 * work.apart[step - _SETTLING]:
         return False
     for constraint in range(work.margins.shape[1]):
-        growth = work.tallies[0, constraint] / step
+        growth = work.widest[constraint] / step
         for later in range(step + 1, steps + 1):
             if not 2 * math.sqrt(quantities) * growth * later < work.margins[later, constraint]:
                 return False
@@ -56,7 +56,7 @@ def _follow_particle(
         for column in range(particle.shape[1]):
             particle[row, column] = work.path[row, column]
     for constraint in range(len(code.margins)):
-        work.tallies[0, constraint] = 0.0
+        work.widest[constraint] = 0.0
     furthest, since = 0.0, steps
     for step in range(1, HORIZON + 1):
         advance(code, model, work, particle, step, action, held, pushed if step <= steps else NOBODY, sign)
@@ -65,12 +65,12 @@ def _follow_particle(
             margin = code.registers[code.margins[constraint]]
             if not margin >= 0:
                 note(report, THIN if margin < 0 else LOST, step, constraint, margin, particle)
-                work.tallies[1, constraint] = margin
+                work.lowest[constraint] = margin
                 return False
             gap = work.margins[beside, constraint] - margin
             if gap > work.gaps[beside, constraint]:
                 work.gaps[beside, constraint] = gap
-            work.tallies[0, constraint] = max(work.tallies[0, constraint], gap)
+            work.widest[constraint] = max(work.widest[constraint], gap)
         if step >= steps:
             if at_home(code, particle, step):
                 return True
@@ -88,7 +88,7 @@ def _follow_particle(
         if step >= peak + _SETTLING and step % 2 and _may_cut_short(work, step, steps, len(model.outputs)):
             for later in range(step + 1, steps + 1):
                 for constraint in range(len(code.margins)):
-                    work.gaps[later, constraint] = max(work.gaps[later, constraint], work.tallies[0, constraint])
+                    work.gaps[later, constraint] = max(work.gaps[later, constraint], work.widest[constraint])
             return True
     return True
 
@@ -115,7 +115,7 @@ def bound(code: Code, model: Dynamics, work: Workspace, action: Floats, held: in
     for constraint in range(constraints):
         for step in range(1, steps + 1):
             lowest = work.margins[step, constraint] - math.sqrt(work.squares[step, constraint])
-            if not lowest >= work.tallies[1, constraint]:
-                work.tallies[1, constraint] = lowest
+            if not lowest >= work.lowest[constraint]:
+                work.lowest[constraint] = lowest
                 if not lowest >= 0:
                     note(report, THIN, step, constraint, lowest, work.path)

@@ -12,7 +12,7 @@ from gateway.shield.constants import (
     IGNORANCE_SIGMAS,
     NOISE_SIGMAS,
 )
-from gateway.shield.language.machine import BACKUP, HOME, MARGINS, Code, backup_change, moved, run
+from gateway.shield.language.machine import BACKUP, HOME, MARGINS, Code, Ints, backup_change, moved, run
 from gateway.shield.learning.dynamics import COLUMN, JUMPY, Dynamics, predict
 from gateway.shield.rollout.report import (
     NOW,
@@ -32,20 +32,25 @@ class Workspace(NamedTuple):
     """How far one quantity's particles fall below those margins."""
     squares: Floats
     """The sum of the squared gaps over all quantities, whose errors are taken to be independent."""
-    tallies: Floats
-    """By constraint: a particle's widest gap, and the lowest bound."""
+    widest: Floats
+    """By constraint: the present particle's widest gap."""
+    lowest: Floats
+    """By constraint: the lowest bound."""
     apart: Floats
     """By step: a particle's greatest distance so far from the best estimate."""
     outside: Floats
     """By step: how far the best estimate is beyond the data."""
     scratch: Floats
+    nearby: Ints
+    """The landmark that was last found near an action's own step. Searches start there, which only saves time."""
 
     @classmethod
     def make(cls, width: int, constraints: int) -> "Workspace":
         path, particle = np.zeros((2, HISTORY + HORIZON, width))
         margins, gaps, squares = np.zeros((3, HORIZON + 1, constraints))
-        tallies, (apart, outside) = np.zeros((2, constraints)), np.zeros((2, HORIZON + 1))
-        return cls(path, particle, margins, gaps, squares, tallies, apart, outside, np.zeros(256 + 2 * width))
+        (widest, lowest), (apart, outside) = np.zeros((2, constraints)), np.zeros((2, HORIZON + 1))
+        scratch, nearby = np.zeros(256 + 2 * width), np.zeros(1, np.int64)
+        return cls(path, particle, margins, gaps, squares, widest, lowest, apart, outside, scratch, nearby)
 
 
 @inlined
