@@ -37,7 +37,9 @@ class Choices:
         }
 
     def to_shield(self, action: Any) -> Action:
-        index = self._indexes.get((action,) if isinstance(action, _INTEGERS) else tuple(np.ravel(action).tolist()))
+        index = self._indexes.get(
+            (action,) if isinstance(action, _INTEGERS) else tuple(np.asarray(action).ravel().tolist())
+        )
         if index is None:
             raise ValueError(f"{action!r} is not in the action space {self._space}")
         return index
@@ -49,11 +51,12 @@ class Choices:
         return np.array(combination, self._space.dtype).reshape(self._space.shape)
 
     def masks(self, allowed: list[bool]) -> list[NDArray[np.int8]]:
-        """For each part of an action, the values that occur in some allowed action."""
+        """For each part of an action, the values that occur in some allowed action. There must be one."""
         if self._single:
             return [np.array(allowed, np.int8)]
-        chosen = np.array(self._combinations)[allowed]
-        return [np.isin(values, chosen[:, part]).astype(np.int8) for part, values in enumerate(self._options)]
+        chosen = zip(*itertools.compress(self._combinations, allowed), strict=True)
+        parts = zip(self._options, map(set, chosen), strict=True)
+        return [np.array([value in occurring for value in values], np.int8) for values, occurring in parts]
 
 
 class Levels:
@@ -70,9 +73,11 @@ class Levels:
 
     def to_shield(self, action: Any) -> Action:
         values = np.asarray(action, float).ravel()
-        if values.size != self._low.size or np.isnan(values).any():
-            raise ValueError(f"{action!r} is not in the action space {self._space}")
-        return tuple(values.clip(self._low, self._high).tolist())
+        if values.size == self._low.size:
+            clipped = np.minimum(np.maximum(values, self._low), self._high).tolist()  # Much quicker than `clip`.
+            if not math.isnan(sum(clipped)):
+                return tuple(clipped)
+        raise ValueError(f"{action!r} is not in the action space {self._space}")
 
     def to_env(self, action: Action) -> Any:
         return np.array(action, self._space.dtype).reshape(self._space.shape)

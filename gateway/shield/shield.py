@@ -19,6 +19,9 @@ from gateway.shield.spec import Action, Floats, PlantBackup, ShieldSpec, State
 from gateway.shield.standing import Standing
 from gateway.shield.verdicts import Assessment, Controller, Decision, Judgement, Outcome, Reason, Surprise, Verdict
 
+_NOT_THE_BACKUP = (Reason.SAFE, None, Reason.OBSERVE_MODE)
+"""A step that was decided so, or not at all, tells nothing of the backup."""
+
 
 class Shield:
     def __init__(self, spec: ShieldSpec) -> None:
@@ -37,7 +40,7 @@ class Shield:
         self._model = self._next_model = Model(None, 0, 0)
         self._assessment: Assessment | None = None
         self._at_home: bool | None = None
-        self._backup_drives = False
+        self._decided: Reason | None = None
         warm_up(self._program)
 
     # One step
@@ -56,15 +59,14 @@ class Shield:
     def decide(self, proposal: Action | None, barred: Reason | None = None) -> Decision:
         """`barred` is the caller's own reason why the agent may not drive."""
         judgement = None if proposal is None else self.judge(proposal)
+        barred = barred or self._standing.bar(self.at_home)
+        on_veto, verdict = self.spec.handover == "on_veto", judgement.verdict if judgement else None
+        if self._assessment is None and on_veto and judgement and verdict is Verdict.SAFE and not barred:
+            state = Assessment((judgement,))  # The probes could change nothing, and each costs as much as the proposal.
+        else:
+            state = self.assess()
         before = self._control
-        reason, control = who_drives(
-            before,
-            self.assess(),
-            judgement.verdict if judgement else None,
-            barred or self._standing.bar(self.at_home),
-            on_veto=self.spec.handover == "on_veto",
-            hold=self.spec.hold,
-        )
+        reason, control = who_drives(before, state, verdict, barred, on_veto=on_veto, hold=self.spec.hold)
         if control.agent_drove and proposal is not None:
             command = self._program.command(self._history.rows, proposal)
             decision = Decision(Controller.AGENT, reason, "", proposal, command, judgement, False)
@@ -72,14 +74,13 @@ class Shield:
             action, setpoints = self.backup() or (None, None)
             why = self._why(reason, judgement)
             decision = Decision(Controller.BACKUP, reason, why, action, setpoints, judgement, before.agent_drove)
-        self._control = control
-        self._backup_drives = not control.agent_drove and reason is not Reason.OBSERVE_MODE
+        self._control, self._decided = control, reason
         return decision
 
     def observe(self, next_state: State, reward: float | None = None, *, by_plant: bool = False) -> Outcome:
         """Take in the state that the step reached, with its setpoints as read back."""
         self.spec.check_state(next_state)
-        backup_drove = isinstance(self.spec.backup, PlantBackup) if by_plant else self._backup_drives
+        backup_drove = isinstance(self.spec.backup, PlantBackup) if by_plant else self._decided not in _NOT_THE_BACKUP
         was_home = backup_drove and self.at_home()
         way_home = self._assessment is not None and self._assessment.some_safe
 
@@ -150,7 +151,7 @@ class Shield:
         """Verdicts that have been given for the present state stand: then the model applies from the next one."""
         if model.era == self._experience.era:
             self._next_model = model
-            if self._assessment is None:
+            if self._assessment is None and self._decided is None:
                 self._enter()
 
     def refit(self) -> None:
@@ -219,8 +220,7 @@ class Shield:
 
     def _enter(self) -> None:
         """Begin a state, with the newest model that still applies."""
-        self._assessment = self._at_home = None
-        self._backup_drives = False
+        self._assessment = self._at_home = self._decided = None
         if self._next_model.era != self._experience.era:
             self._next_model = Model(None, 0, self._experience.era)
         if self._next_model is not self._model:

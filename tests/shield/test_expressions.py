@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from gateway.shield.expressions import ExpressionError, check_condition, check_limit, check_number, check_rule
 from gateway.shield.language.program import Program
-from gateway.shield.safety_function import at_rest
+from gateway.shield.learning.history import at_rest
 from gateway.shield.spec import Actuator, LoopBackup, Pid, ShieldSpec, Signal
 from gateway.shield.verdicts import BackupFailed
 

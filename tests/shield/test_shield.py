@@ -173,6 +173,21 @@ def test_a_noisy_sensor_that_sticks_is_noticed_even_by_an_agent_that_creeps():
     assert rig.env.fatal == 0
 
 
+def test_leaving_the_probes_unjudged_changes_no_decision():
+    rig, rng = rigs.reactor(0, 0), random.Random(1)
+    lazy, eager = (Shield(replace(rig.spec, handover="on_veto")) for _ in range(2))
+    lazy.start(state := rig.restart())
+    eager.start(state)
+    for _ in range(80):
+        eager.assess()
+        decision = eager.decide(proposal := (rng.uniform(-0.5, 1),))
+        assert lazy.decide(proposal) == decision
+        state, *_ = rig.drive(decision.command)
+        for each in (lazy, eager):
+            each.refit()  # in the middle of a step, where the new model must wait
+        assert lazy.observe(state) == eager.observe(state)
+
+
 def test_a_long_steady_spell_is_no_stuck_sensor():
     bench = Bench(1000)
     bench.go_home()

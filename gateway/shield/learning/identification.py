@@ -1,6 +1,7 @@
 """Fits the learned plant to the remembered transitions, and settles how far it may be believed."""
 
 import math
+from itertools import product
 
 import numpy as np
 
@@ -91,12 +92,13 @@ class _Table:
         self._variables = (values - self.frames[:, 0]) * self.frames[:, 1]
         self._variables[:, 0] = 1
         self._complete = lags <= samples.depths[:, None]
+        self._variable = {source: index for index, source in enumerate(self.sources) if index}
+        self._past = self._at(range(2, HISTORY + 1), range(len(spec.signals)))
 
     def problem(self, column: int) -> Problem:
         windows, sensors, actuators = self._samples.windows, self._sensors, self._actuators
         target = windows[:, -1, column]
-        past = self._at(range(2, HISTORY + 1), [*sensors, *actuators])
-        before = self._at([1], actuators)
+        before, past = self._at([1], actuators), self._past
         rows = np.ones(len(target), bool)
         if column in sensors:
             target = target - windows[:, -2, column]
@@ -115,7 +117,7 @@ class _Table:
         return problem if rows.all() else problem.where(rows)
 
     def _at(self, lags: range | list[int], columns: range | list[int]) -> list[int]:
-        return [i for i, (lag, column) in enumerate(self.sources) if i and lag in lags and column in columns]
+        return sorted(self._variable[source] for source in product(lags, columns) if source in self._variable)
 
 
 def _pack(columns: list[int], fits: list[Regression], table: _Table) -> Dynamics:

@@ -46,13 +46,12 @@ class Samples(NamedTuple):
 
     @classmethod
     def stack(cls, samples: list[Sample], width: int) -> "Samples":
-        windows, times, depths, by_plant, repeats = zip(*samples, strict=True) if samples else [()] * 5
         return cls(
-            np.array(windows, float).reshape(-1, HISTORY + 1, width),
-            np.array(times, np.int64),
-            np.array(depths, np.int64),
-            np.array(by_plant, bool),
-            np.array(repeats, np.int64),
+            np.array([each.window for each in samples], float).reshape(-1, HISTORY + 1, width),
+            np.array([each.time for each in samples], np.int64),
+            np.array([each.depth for each in samples], np.int64),
+            np.array([each.by_plant for each in samples], bool),
+            np.array([each.repeats for each in samples], np.int64),
         )
 
     def unstack(self) -> list[Sample]:

@@ -43,9 +43,7 @@ def price(parameters: float, count: int) -> float:
     return parameters * math.log(count) / 2
 
 
-def partition(
-    inputs: Floats, design: Floats, target: Floats, floor: float, dilution: float, most: int = MAX_REGIONS
-) -> Partition:
+def partition(inputs: Floats, design: Floats, target: Floats, floor: float, dilution: float, most: int) -> Partition:
     search = _Search(inputs, np.column_stack((design, target)), floor)
     regions = {0: np.arange(len(target))}
     cuts: dict[int, Cut] = {}

@@ -58,12 +58,12 @@ def fit(problem: Problem, may_jump: bool) -> Regression:
         shocks[rows] = leaves[node].shocks
     echoes = np.where(np.diff(problem.ages, prepend=math.inf) == -1, shocks * np.roll(shocks, 1), math.nan)
 
-    position = shape.inputs.index
-    terms = [(shape.terms.index(term[:-1] or (0,)), position(term[-1])) for term in shape.terms]
+    position = {term: index for index, term in enumerate(shape.terms)}
+    terms = [(position[term[:-1] or (0,)], position[term[-1:]]) for term in shape.terms]
     return Regression(
         shape.inputs,
         terms,
-        {node: cut._replace(input=position(cut_inputs[cut.input])) for node, cut in parts.cuts.items()},
+        {node: cut._replace(input=shape.inputs.index(cut_inputs[cut.input])) for node, cut in parts.cuts.items()},
         {
             node: _for_now(leaves[node], len(terms), echoes[rows], problem.lifetime)
             for node, rows in parts.regions.items()

@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from itertools import combinations_with_replacement, product
+from itertools import chain, combinations_with_replacement, product
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gateway.shield.constants import DRIFT_MEMORY, PRIOR_DRIFT, PRIOR_SLOPE
-from gateway.shield.learning.partition import Partition, partition, price
+from gateway.shield.learning.partition import MAX_REGIONS, Partition, partition, price
 from gateway.shield.spec import Floats
 
 Term = tuple[int, ...]
@@ -18,11 +18,15 @@ Term = tuple[int, ...]
 _ALL_PRODUCTS_UP_TO = 5
 """Variables. Beyond that, only the products that the data ask for are used."""
 _MOST_CANDIDATES = 300
+"""Terms that are tried in a round. This and the next four bound the time of a fit."""
 _MOST_PICKS = 6
-_MOST_CUT_INPUTS = 6
 _ROUNDS = 2
-_SELDOM = 0.3
+_MOST_CUT_INPUTS = 6
 _SCOUT_REGIONS = 4
+_MOSTLY_SEEN = 0.7
+"""The share of samples that must hold a past value, which those just after a gap do not, for it to be of use."""
+_SELDOM = 0.3
+"""The share of steps below which a signal that moves in them may be one that jumps."""
 
 
 class Problem(NamedTuple):
@@ -83,7 +87,9 @@ def _aged(problem: Problem, design: Floats) -> Floats:
     return design * (problem.ages * (PRIOR_DRIFT / PRIOR_SLOPE / DRIFT_MEMORY))[:, None]
 
 
-def partitioned(problem: Problem, shape: Shape, floor: float, **limit: int) -> tuple[Floats, list[int], Partition]:
+def partitioned(
+    problem: Problem, shape: Shape, floor: float, most: int = MAX_REGIONS
+) -> tuple[Floats, list[int], Partition]:
     design = shape.design(problem)
     cut_inputs = [variable for variable in shape.inputs[1:] if variable not in problem.plain]
     if len(cut_inputs) > _MOST_CUT_INPUTS:
@@ -91,11 +97,8 @@ def partitioned(problem: Problem, shape: Shape, floor: float, **limit: int) -> t
         slopes = np.linalg.lstsq(linear, problem.target, rcond=1e-4)[0]
         sway = dict(zip(shape.inputs, np.abs(slopes) * linear.std(axis=0), strict=True))
         cut_inputs = sorted(cut_inputs, key=lambda variable: -sway[variable])[:_MOST_CUT_INPUTS]
-    return (
-        design,
-        cut_inputs,
-        partition(problem.variables[:, cut_inputs], design, problem.target, floor, problem.dilution, **limit),
-    )
+    parts = partition(problem.variables[:, cut_inputs], design, problem.target, floor, problem.dilution, most)
+    return design, cut_inputs, parts
 
 
 def choose_shape(problem: Problem, floor: float, close: float) -> Shape:
@@ -141,17 +144,27 @@ def _grow(problem: Problem, floor: float) -> tuple[Shape, float]:
 
 
 def _candidates(problem: Problem, shape: Shape) -> list[Term]:
-    optional = [variable for variable in problem.optional if problem.complete[:, variable].mean() > 0.7]
+    """The likeliest terms that the shape lacks. With many signals there are far more, so they are made on demand."""
+    seen_enough = problem.complete.mean(axis=0) > _MOSTLY_SEEN
+    optional = [variable for variable in problem.optional if seen_enough[variable]]
+    in_use = set(shape.inputs)
+    unused = [variable for variable in optional if variable not in in_use]
+    cubes = [(*term, variable) for term in shape.products if len(term) == 2 for variable in problem.core]
     kinds: list[Iterable[Term]] = [
-        [(variable,) for variable in optional if variable not in shape.inputs],
+        zip(unused),
         combinations_with_replacement(shape.inputs[1:], 2),
-        [(*term, variable) for term in shape.products if len(term) == 2 for variable in problem.core],
-        [(variable, variable) for variable in optional],
-        [(a, b) for a, b in product(problem.core, optional) if b not in shape.inputs],
+        {tuple(sorted(term)): term for term in cubes}.values(),
+        zip(optional, optional, strict=True),
+        product(problem.core, unused),
     ]
-    known = {tuple(sorted(term)) for term in shape.products}
-    terms = {tuple(sorted(term)): term for kind in kinds for term in kind}
-    return [term for key, term in terms.items() if key not in known][:_MOST_CANDIDATES]
+    known, candidates = {tuple(sorted(term)) for term in shape.products}, []
+    for term in chain(*kinds):
+        if (factors := tuple(sorted(term))) not in known:
+            known.add(factors)
+            candidates.append(term)
+            if len(candidates) == _MOST_CANDIDATES:
+                break
+    return candidates
 
 
 def _rivals(problem: Problem, shape: Shape, design: Floats, parts: Partition, floor: float) -> list[Shape]:
@@ -167,17 +180,15 @@ def _rivals(problem: Problem, shape: Shape, design: Floats, parts: Partition, fl
         region = _Region(residuals, len(rows) - basis.shape[1], floor)
         if not shape.drifts and region.spare > 2 * design.shape[1]:
             aged = _basis(_unexplained(basis, design[rows] * problem.ages[rows, None] / DRIFT_MEMORY))
-            drift_gain += float(region.gain(np.sum((residuals @ aged) ** 2))) - problem.dilution * price(
-                aged.shape[1], len(design)
-            )
+            gain = float(region.gain(np.sum((residuals @ aged) ** 2)))
+            drift_gain += gain - problem.dilution * price(aged.shape[1], len(design))
         if candidates:
             region.offer(_unexplained(basis, _columns(problem._replace(variables=problem.variables[rows]), candidates)))
             regions.append(region)
 
     picks: list[Term] = []
-    toll = problem.dilution * (price(len(parts.regions), len(design)) + math.log(len(candidates) + 1)) + 0.01 * len(
-        design
-    )
+    search = math.log(len(candidates) + 1)  # The best of many looks good by luck.
+    toll = problem.dilution * (price(len(parts.regions), len(design)) + search) + 0.01 * len(design)
     while regions and len(picks) < min(_MOST_PICKS, len(design) // 30):
         gains = np.sum([region.gains() for region in regions], axis=0)
         best = int(gains.argmax())

@@ -47,7 +47,9 @@ class RolloutEstimator:
         self._judge = prepared(
             kernels.judge, code, dynamics, work, self._window, self._actions, self._reports, guards_reward
         )
-        self._expect = prepared(kernels.expect, dynamics, self._window, code.sensors, work.scratch, work.nearby, self._expected)
+        self._expect = prepared(
+            kernels.expect, dynamics, self._window, code.sensors, work.scratch, work.nearby, self._expected
+        )
 
     def __deepcopy__(self, memo: dict[int, object]) -> "RolloutEstimator":
         return RolloutEstimator(copy.deepcopy(self._program, memo), self._dynamics)  # Its kernels must run the copy.
