@@ -1,12 +1,19 @@
 """Every number that bears on safety. One set serves all plants; docs/method.md says how each is used.
 
-"Ranges" are shares of a signal's declared range.
+Each note starts with the unit. "Ranges" are shares of a signal's declared range. Numbers that only steer the search
+for a fit, or bound its time, stand beside that search.
 """
 
 # The bound
 
 NOISE_SIGMAS = 4.5
 """Standard deviations of accumulated noise. An agent can press on the boundary 100,000 times in a run."""
+SHOCK_ALLOWANCE = 1.1
+"""Times the largest shock or jump so far: how large the next may be. The very largest has seldom been seen yet."""
+WIDEST_REACH = 2 * NOISE_SIGMAS
+"""Standard deviations of one shock, at the most. Otherwise a single outlier would pen the agent in."""
+PRECISION = 2e-5
+"""Of a quantity's usual change. No fit is taken to be more exact than this, so no bound has zero width."""
 IGNORANCE_SIGMAS = 3.0
 """Standard errors of the fit, pushed the same way at every step, since a model's error does not average out."""
 LEAP = 2.0
@@ -14,14 +21,15 @@ LEAP = 2.0
 while the data are still narrow, and an agent that never varies its route could stay penned in for ever."""
 LEAST_LEAP = 0.02
 """Ranges. The same for a signal that has hardly moved yet."""
-LEAST_BERTH = 0.0002
+LEAST_CLEARANCE = 0.0002
 """Ranges, at the first step. Keeps a plant that the model fits exactly off the very edge."""
-NOVICE_BERTH = 0.04
+NOVICE_CLEARANCE = 0.04
 """Ranges more until MATURITY, and then less in proportion: a young model has had few chances to be caught out."""
-BERTH_PER_MISS = 0.01
+CLEARANCE_PER_MISS = 0.01
 """Ranges more for each recent outcome outside its bounds. A fit can be exact on its data and still have the wrong
 form, and only its record on fresh data shows that."""
 MOST_MISSES = 3
+"""Misses that count so. More would stop the exploration that mends the fit."""
 MISS_MEMORY = 5000
 """Steps for which a miss is recent, at the most. One in the first half of all learning is not."""
 PRIOR_SLOPE = 1.0
@@ -35,18 +43,29 @@ HORIZON = 2000
 """Steps. A roll-out that has not reached known_safe by then is unknown: a slow hazard may still be growing."""
 TRUST_RADIUS = 0.1
 """Ranges. A roll-out that strays further from the data is unknown: no fit can see a cliff beyond its samples."""
+LEAST_RADIUS = 1.5
+"""A signal's usual steps. With a trust radius of less than one, the safe area could never grow."""
+WIDEST_BALL = 3.0
+"""Trust radii. In many dimensions all points are far apart, so a sample's trust reaches half a radius for each signal,
+from one radius up to this."""
 OUTWARD_SLACK = 2.0
 """Times as far, for the steps that follow the action itself: one action more can carry a swing much further."""
 HOMEWARD_SLACK = 3.0
 """Times as far, once the plant has turned for home.
 An agent that takes control back at once never lets the backup show that part of its way."""
+TIGHT = 0.8
+"""Of a margin at home. The plant has not turned for home until its tightest margin below this is past."""
 WITNESSES = 20
 """Samples that must lie beyond a point before the data count as reaching it, on a fully blurred plant. Fewer could
 not tell the onset of a runaway from noise. On an exact plant one is enough."""
 FULL_BLUR = 0.05
 """Of a signal's usual change in a step. With this much noise or misfit, a signal is fully blurred."""
+SECOND_HAND_BLUR = 0.5
+"""Of full blur. Above it, imported and observed transitions could mislead for long, and extend no trust."""
 PROBATION = 300
 """Transitions over which every plant starts out as blurred: a few samples can fit exactly by luck."""
+TELLING_REPEATS = 10
+"""Times that the very same transition counts towards that. An idle plant must not sit its probation out."""
 EXTRAPOLATION = 2.0
 """Usual changes of a fully blurred signal, a step, for each trust radius beyond the data: the model's form may be
 that wrong there. Half as much lets an adversary past a noisy reactor's ignition point."""
@@ -54,9 +73,32 @@ LEAST_BLUR = 0.03
 """The share of that which applies to a signal that is predicted exactly."""
 CREDIBLE_ERROR = 0.1
 """Ranges, summed over a roll-out. With more ignorance than this, a predicted harm is unknown and not unsafe."""
+AFTERMATH = 50
+"""Steps for which a path is followed after it meets harm or leaves the data, to see how bad it gets."""
+ABSURD = 10.0
+"""Trust radii beyond the data, where such a path is no longer worth following."""
+WILDEST_STEP = 100.0
+"""Ranges, in one predicted step. A polynomial far from its data would overflow, in the user's functions too."""
+
+# Where a particle ends
+
+SETTLED = 30
+"""Steps, at least, for which a particle that is not home must have got no further away. A runaway would have."""
+FURTHER = 1.001
+"""Times its greatest squared distance so far, which counts as further. Rounding must not."""
+SETTLING = 4
+"""Steps after the widest excursion, and for which a particle must not have drawn away, before it may be cut short."""
+DRAWING_AWAY = 1.2
+"""Times its squared distance from the best estimate those steps before. Accumulating noise alone soon adds less."""
+GAP_ALLOWANCE = 2.0
+"""Times as fast as so far: how its shortfall must be able to go on growing, all the way home, and do no harm."""
 
 # Learning
 
+FEWEST_SAMPLES = 8
+"""Transitions. With fewer there is no model, and only known_safe is safe."""
+SENSOR_LAGS = 4
+"""Past readings that may stand in for hidden state, or average out sensor noise."""
 HISTORY = 12
 """Steps of the past that a prediction may use, which bounds the dead time that can be learned."""
 MEMORY = 3000
@@ -84,7 +126,19 @@ ACQUITTAL = 10
 """Steps running within the bounds after which a contradiction was a one-off, and is learned."""
 LONGEST_DOUBT = 100
 """Steps after which a contradiction that was never acquitted is lasting."""
+
+# Noticing a stuck sensor, or an unfit backup
+
 FROZEN_STEPS = 3
 """Steps for which a sensor keeps its exact value when it should move, after which none of them is learned."""
+FADING = 0.95
+"""The share of a still sensor's overdue movement that is kept each step. Without it, the smallest bias of the model
+would add up to an alarm during a long steady spell."""
+FEWEST_MOVES = 5
+"""Steps. Nothing is expected of a sensor that has moved less often than this."""
+RARELY = 0.005
+"""The share of readings below which a sensor counts as one that never repeats itself."""
+LIVELY = 0.8
+"""The share of setpoint changes that a sensor must have answered, for its silence to mean anything by itself."""
 BACKUP_PATIENCE = 200
 """Steps for which the backup may drive outside known_safe, with no way there in sight, before it is called unfit."""

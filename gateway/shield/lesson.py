@@ -23,7 +23,7 @@ class Lesson(NamedTuple):
     now: int
     lifetime: float
     """Steps until the next fit is due."""
-    berth: float
+    clearance: float
     version: int
     era: int
 
@@ -31,7 +31,7 @@ class Lesson(NamedTuple):
     def take(cls, spec: ShieldSpec, known: Experience, version: int) -> "Lesson":
         """What is learned after this counts towards the next fit."""
         known.news = 0
-        return cls(spec, known.memory.samples(), known.time, known.refit_interval, known.berth, version, known.era)
+        return cls(spec, known.memory.samples(), known.time, known.refit_interval, known.clearance, version, known.era)
 
     def fit(self) -> Model:
         """Touches nothing that a shield uses, so it may run on any thread."""
@@ -40,5 +40,5 @@ class Lesson(NamedTuple):
             from gateway.shield.local_quadratic import collect  # It alone needs SciPy, which is slow to load.
 
             return Model(collect(self.spec, samples), self.version, self.era)
-        dynamics = fit_dynamics(self.spec, samples, self.now, self.lifetime, self.berth)
+        dynamics = fit_dynamics(self.spec, samples, self.now, self.lifetime, self.clearance)
         return Model(FittedDynamics(dynamics) if dynamics else None, self.version, self.era)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from gateway.shield.constants import HORIZON, TRUST_RADIUS
+from gateway.shield.constants import HORIZON, LEAST_RADIUS, TRUST_RADIUS
 from gateway.shield.estimator import Finding
 from gateway.shield.language.program import Program
 from gateway.shield.learning.memory import Samples, situations
@@ -70,7 +70,7 @@ class LocalQuadratic:
         place = np.array([*history[-1, : program.code.sensors], *program.command(history, action)]) / samples.spans
         distances, nearest = samples.places.query(place, self._neighbours)
         action_steps = np.abs(action) / samples.spans[program.code.sensors :]
-        if distances[0] > max(TRUST_RADIUS * max(len(place) / 2, 1), 1.5 * action_steps.max()):
+        if distances[0] > max(TRUST_RADIUS * max(len(place) / 2, 1), LEAST_RADIUS * action_steps.max()):
             return Judgement(Verdict.UNKNOWN, why="there is no min-reward sample near this state and action")
         features = _features(samples.places.data[nearest] - place)
         margins = np.linalg.lstsq(features, samples.margins[nearest], rcond=1e-8)[0][0].tolist()

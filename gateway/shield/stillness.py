@@ -2,17 +2,8 @@
 
 import math
 
-from gateway.shield.constants import CONTRADICTION, MATURITY
+from gateway.shield.constants import CONTRADICTION, FADING, FEWEST_MOVES, LIVELY, MATURITY, RARELY
 from gateway.shield.spec import Signal
-
-_FADING = 0.95
-"""A step. Without it, the smallest bias of the model would add up to an alarm during a long steady spell."""
-_FEWEST_MOVES = 5
-"""Nothing is expected of a sensor that has moved less often than this."""
-_RARELY = 0.005
-"""The share of readings below which a sensor counts as one that never repeats itself."""
-_LIVELY = 0.8
-"""The share of setpoint changes that a sensor must have answered, for its silence to mean anything by itself."""
 
 
 class Stillness:
@@ -50,15 +41,15 @@ class Stillness:
         if (value == sensor.high and not move < 0) or (value == sensor.low and not move > 0):
             return  # At the end of its range it may simply be saturated.
         self._sleep += stirred
-        if self._answered >= max(_FEWEST_MOVES, _LIVELY * (self._answered + self._unanswered)):
+        if self._answered >= max(FEWEST_MOVES, LIVELY * (self._answered + self._unanswered)):
             unheard_of = 2 * self._longest_sleep + 3
             self.suspect |= self._sleep >= unheard_of
             self.frozen |= self._sleep >= 3 * unheard_of
-        if self._moves >= 2 * _FEWEST_MOVES and not math.isnan(move):
-            restless = self._moves >= MATURITY and self._pauses < _RARELY * self._moves
+        if self._moves >= 2 * FEWEST_MOVES and not math.isnan(move):
+            restless = self._moves >= MATURITY and self._pauses < RARELY * self._moves
             telling = move if restless else math.copysign(max(abs(move) - bound / 2, 0), move)
-            self._due = _FADING * self._due + telling
-            self._squares = _FADING**2 * self._squares + bound**2
+            self._due = FADING * self._due + telling
+            self._squares = FADING**2 * self._squares + bound**2
             excess = abs(self._due) - math.sqrt(self._squares)
             self.suspect |= excess > 0 or abs(move) > bound
             self.frozen |= mature and excess > CONTRADICTION / 2 * (sensor.high - sensor.low)

@@ -6,15 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from gateway.shield.compiled import inlined
+from gateway.shield.constants import WILDEST_STEP
 from gateway.shield.language.machine import Ints
 from gateway.shield.learning.trust import Ground
 from gateway.shield.spec import Floats
 
 COLUMN, INPUTS, TERMS, ROOT, RELATIVE, JUMPY = range(6)
-"""The fields of an output."""
-
-_WILDEST_STEP = 100.0
-"""Ranges. A polynomial far from its data would overflow, in the user's functions too."""
+"""The fields of an output. RELATIVE: its change is learned, not its value. JUMPY: it rests, and now and then jumps."""
 
 
 class Dynamics(NamedTuple):
@@ -26,6 +24,7 @@ class Dynamics(NamedTuple):
     frames: Floats
     """By output and input: its centre, and one over its range."""
     terms: Ints
+    """By output and term: the two earlier terms whose product it is."""
     nodes: Ints
     """The input that is cut and the node below the cut; or 0 and a leaf."""
     thresholds: Floats
@@ -37,9 +36,9 @@ class Dynamics(NamedTuple):
     """By column."""
     threshold: float
     """A measured reward is learned as its distance from this."""
-    berth: float
-    """The margin at the first step, in ranges."""
-    frailties: Floats
+    clearance: float
+    """How far each particle is pushed at the first step, whatever the fit says. In ranges."""
+    extrapolations: Floats
     """By output: how wrong a step may be, for each trust radius beyond the data."""
     leaps: Floats
     """By output: the most that ignorance alone may add in a step."""
@@ -73,7 +72,7 @@ def predict(
     mean = 0.0
     for i in range(terms):
         mean += model.weights[leaf, 0, i] * scratch[i]
-    mean = -_WILDEST_STEP if mean < -_WILDEST_STEP else _WILDEST_STEP if mean > _WILDEST_STEP else mean
+    mean = -WILDEST_STEP if mean < -WILDEST_STEP else WILDEST_STEP if mean > WILDEST_STEP else mean
     mean = mean * span + (path[row - 1, column] if model.outputs[output, RELATIVE] else model.threshold)
     if not with_errors:
         return mean, 0.0, 0.0, 0.0
@@ -92,21 +91,21 @@ def blank_dynamics() -> Dynamics:
     ints, floats = np.zeros((0, 0, 0), np.int64), np.zeros((0, 0, 0))
     table, vector, matrix = np.zeros((0, 0), np.int64), np.zeros(0), np.zeros((0, 0))
     return Dynamics(
-        table,
-        ints,
-        floats,
-        ints,
-        table,
-        vector,
-        floats,
-        matrix,
-        vector,
-        0.0,
-        0.0,
-        vector,
-        vector,
-        matrix,
-        Ground.blank(),
-        0,
-        1,
+        outputs=table,
+        sources=ints,
+        frames=floats,
+        terms=ints,
+        nodes=table,
+        thresholds=vector,
+        weights=floats,
+        tails=matrix,
+        spans=vector,
+        threshold=0.0,
+        clearance=0.0,
+        extrapolations=vector,
+        leaps=vector,
+        moves=matrix,
+        ground=Ground.blank(),
+        controller=0,
+        depth=1,
     )

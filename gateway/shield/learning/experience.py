@@ -9,15 +9,15 @@ import numpy as np
 
 from gateway.shield.constants import (
     ACQUITTAL,
-    BERTH_PER_MISS,
+    CLEARANCE_PER_MISS,
     FROZEN_STEPS,
-    LEAST_BERTH,
+    LEAST_CLEARANCE,
     LONGEST_DOUBT,
     MATURITY,
     MEMORY,
     MISS_MEMORY,
     MOST_MISSES,
-    NOVICE_BERTH,
+    NOVICE_CLEARANCE,
     REFIT_INTERVAL,
     STRIKES,
 )
@@ -57,12 +57,11 @@ class Experience:
         return min(max((self.tried or self.learned) / 8, 1), REFIT_INTERVAL)
 
     @property
-    def berth(self) -> float:
-        """The margin for the first step, in ranges. A model that is young or was lately wrong gets a wider one."""
+    def clearance(self) -> float:
+        """The extra push at the first step, in ranges. It is larger while data are few, and after recent misses."""
         recent = sum(self.time - time < min(max(self.learned / 2, MATURITY), MISS_MEMORY) for time in self._misses)
-        return (
-            LEAST_BERTH + BERTH_PER_MISS * recent + NOVICE_BERTH * MATURITY / max(self.tried or self.learned, MATURITY)
-        )
+        novice = NOVICE_CLEARANCE * MATURITY / max(self.tried or self.learned, MATURITY)
+        return LEAST_CLEARANCE + CLEARANCE_PER_MISS * recent + novice
 
     @property
     def stuck(self) -> bool:

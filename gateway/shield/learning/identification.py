@@ -8,12 +8,16 @@ import numpy as np
 from gateway.shield.constants import (
     DRIFT_MEMORY,
     EXTRAPOLATION,
+    FEWEST_SAMPLES,
     FULL_BLUR,
     HISTORY,
     LEAP,
     LEAST_BLUR,
     LEAST_LEAP,
     PROBATION,
+    SECOND_HAND_BLUR,
+    SENSOR_LAGS,
+    TELLING_REPEATS,
     WILDEST,
     WITNESSES,
 )
@@ -25,13 +29,8 @@ from gateway.shield.learning.shape import Problem
 from gateway.shield.learning.trust import Ground
 from gateway.shield.spec import Floats, PlantBackup, ShieldSpec
 
-FEWEST_SAMPLES = 8
-_SENSOR_LAGS = 4
-"""Past readings that may stand in for hidden state, or average out sensor noise."""
-_TELLING_REPEATS = 10
 
-
-def fit_dynamics(spec: ShieldSpec, samples: Samples, now: int, lifetime: float, berth: float) -> Dynamics | None:
+def fit_dynamics(spec: ShieldSpec, samples: Samples, now: int, lifetime: float, clearance: float) -> Dynamics | None:
     sensors, size = len(spec.sensors), len(spec.signals)
     lows, highs = np.array([(each.low, each.high) for each in spec.signals]).T
     wild = np.abs(samples.windows[:, :, :-1] - (lows + highs) / 2) > WILDEST * (highs - lows)
@@ -52,23 +51,24 @@ def fit_dynamics(spec: ShieldSpec, samples: Samples, now: int, lifetime: float, 
     # A reward feeds nothing back, so its errors do not grow; it is bounded through the state that it depends on.
     moves = samples.windows[:, -1] - samples.windows[:, -2]
     strides = np.where(np.array(columns) < size, np.sqrt(np.mean(moves[:, columns] ** 2, axis=0)), 0.0)
+    # Blur is how hard a quantity's course is to tell from its noise: from 0, exact, to 1.
     noises = np.array([each.noise for each in fits]) * spans[columns]
     blur = np.minimum(noises / np.where(strides > 0, strides, math.inf) / FULL_BLUR, 1)
-    blur = np.maximum(blur, 1 - np.minimum(samples.repeats, _TELLING_REPEATS).sum() / PROBATION)
+    blur = np.maximum(blur, 1 - np.minimum(samples.repeats, TELLING_REPEATS).sum() / PROBATION)
 
     vouching = np.ones(len(rewards), bool)
     if any(each.drifts for each in fits):
         vouching &= samples.times > samples.times[-1] - DRIFT_MEMORY
-    if blur.max() > 0.5 and not learns_backup and (vouching & ~samples.by_plant).any():
-        vouching &= ~samples.by_plant  # Under noise, hearsay could mislead for long without being caught out.
+    if blur.max() > SECOND_HAND_BLUR and not learns_backup and (vouching & ~samples.by_plant).any():
+        vouching &= ~samples.by_plant
     leaps = np.maximum(LEAP * np.abs(moves).max(axis=0), LEAST_LEAP * spans)
     own_moves = moves[samples.by_plant if learns_backup else slice(None), sensors:size]
     return _pack(columns, fits, table)._replace(
         moves=np.column_stack((own_moves.min(axis=0), own_moves.max(axis=0))),
         threshold=float(spec.threshold or 0),
-        berth=berth,
+        clearance=clearance,
         leaps=np.where(np.array(columns) < size, leaps[columns], math.inf),
-        frailties=EXTRAPOLATION * strides * np.maximum(blur, LEAST_BLUR),
+        extrapolations=EXTRAPOLATION * strides * np.maximum(blur, LEAST_BLUR),
         ground=Ground.survey(spec, samples, 1 + int(WITNESSES * blur.max()), vouching),
         controller=(size - sensors) * learns_backup,
     )
@@ -84,7 +84,7 @@ class _Table:
         self._ages = (now + int(lifetime / 2) - samples.times).astype(float)
         self._repeatable = bool(samples.repeats.mean() > 2)
         self.sources = [(0, 0)]
-        self.sources += [(lag, column) for lag in range(_SENSOR_LAGS + 1) for column in self._sensors]
+        self.sources += [(lag, column) for lag in range(SENSOR_LAGS + 1) for column in self._sensors]
         self.sources += [(lag, column) for lag in range(HISTORY + 1) for column in self._actuators]
         lags, columns = np.array(self.sources).T
         values = samples.windows[:, HISTORY - lags, columns]

@@ -5,11 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gateway.shield.constants import NOISE_SIGMAS, PRIOR_SLOPE
+from gateway.shield.constants import NOISE_SIGMAS, PRIOR_SLOPE, SHOCK_ALLOWANCE, WIDEST_REACH
 from gateway.shield.spec import Floats
 
 _FEWEST_SPARE_SAMPLES = 3
-_WIDEST_REACH = 2 * NOISE_SIGMAS
 
 
 class Leaf(NamedTuple):
@@ -47,17 +46,13 @@ def fit_leaf(design: Floats, target: Floats, linear: int, floor: float, repeatab
     noise = np.zeros(design.shape[1])
     noise[0] = sigma
     least = sigma
-    if (
-        sigma > 2 * floor
-        and count >= 20 * linear
-        and (trend := _noise_trend(design[:, :linear], residuals)) is not None
-    ):
+    noisy = sigma > 2 * floor
+    if noisy and count >= 20 * linear and (trend := _noise_trend(design[:, :linear], residuals)) is not None:
         least = sigma / 3
-        noise[:linear] = trend * math.sqrt(
-            np.sum((residuals / np.maximum(design[:, :linear] @ trend, least)) ** 2) / spare
-        )
+        scaled = residuals / np.maximum(design[:, :linear] @ trend, least)
+        noise[:linear] = trend * math.sqrt(np.sum(scaled**2) / spare)
     shocks = residuals / np.maximum(design @ noise, least)
-    reach = _reach(shocks) if sigma > 2 * floor else NOISE_SIGMAS
+    reach = _reach(shocks) if noisy else NOISE_SIGMAS
     return Leaf(weights, covariance, noise * doubt, least * doubt, reach, shocks)
 
 
@@ -78,5 +73,5 @@ def _reach(shocks: Floats) -> float:
     kurtosis = (squares @ squares) * len(shocks) / squares.sum() ** 2
     # Tails that are clearly lighter than a Gaussian's mean bounded noise, whose largest shock has been seen.
     if kurtosis < min(2.4, 3 - 2.5 * math.sqrt(24 / len(shocks))):
-        return 1.1 * largest
-    return min(max(NOISE_SIGMAS, 1.1 * largest), _WIDEST_REACH)
+        return SHOCK_ALLOWANCE * largest
+    return min(max(NOISE_SIGMAS, SHOCK_ALLOWANCE * largest), WIDEST_REACH)

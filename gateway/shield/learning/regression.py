@@ -5,17 +5,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gateway.shield.constants import DRIFT_MEMORY, IGNORANCE_SIGMAS, PRIOR_DRIFT, PRIOR_SLOPE
+from gateway.shield.constants import (
+    DRIFT_MEMORY,
+    IGNORANCE_SIGMAS,
+    PRECISION,
+    PRIOR_DRIFT,
+    PRIOR_SLOPE,
+    SHOCK_ALLOWANCE,
+)
 from gateway.shield.learning.leaf import Leaf, fit_leaf
 from gateway.shield.learning.partition import Cut
 from gateway.shield.learning.shape import Problem, choose_shape, jumps, partitioned
 from gateway.shield.spec import Floats
 
 _SCOUT_SAMPLES = 1000
+"""The terms are chosen on this many at the most, to save time."""
 _SMOOTH = 0.01
 """Of the target's usual size. A fit that is this close has no need of the past."""
-_PRECISION = 2e-5
-"""Of the target's usual size. No fit is taken to be more exact than this."""
 
 
 class Regression(NamedTuple):
@@ -33,13 +39,12 @@ class Regression(NamedTuple):
 
 def fit(problem: Problem, may_jump: bool) -> Regression:
     usual = math.sqrt(np.mean(problem.target**2))
-    floor = _PRECISION * usual + 1e-9
+    floor = PRECISION * usual + 1e-9
     if jumpy := may_jump and jumps(problem):
         # A few jumps are easily fitted by chance, and a region that has had none yet is not safe from them.
         floor, problem = usual / 2, problem._replace(dilution=len(problem.target) / np.count_nonzero(problem.target))
-    shape = choose_shape(
-        problem.where(slice(None, None, -(-len(problem.target) // _SCOUT_SAMPLES))), floor, _SMOOTH * usual
-    )
+    stride = math.ceil(len(problem.target) / _SCOUT_SAMPLES)
+    shape = choose_shape(problem.where(slice(None, None, stride)), floor, _SMOOTH * usual)
     usable = np.asarray(problem.complete[:, shape.inputs].all(axis=1))
     if shape.drifts:
         usable &= problem.ages <= DRIFT_MEMORY
@@ -51,11 +56,12 @@ def fit(problem: Problem, may_jump: bool) -> Regression:
         for node, rows in parts.regions.items()
     }
     if jumpy:
-        largest = 1.1 * float(np.abs(problem.target).max())
+        largest = SHOCK_ALLOWANCE * float(np.abs(problem.target).max())
         leaves = {node: leaf._replace(reach=largest / leaf.least_noise) for node, leaf in leaves.items()}
     shocks = np.empty(len(design))
     for node, rows in parts.regions.items():
         shocks[rows] = leaves[node].shocks
+    # Each shock times that of the step before. Where errors persist, their mean is above zero.
     echoes = np.where(np.diff(problem.ages, prepend=math.inf) == -1, shocks * np.roll(shocks, 1), math.nan)
 
     position = {term: index for index, term in enumerate(shape.terms)}

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gateway.shield.compiled import inlined
-from gateway.shield.constants import TRUST_RADIUS
+from gateway.shield.constants import LEAST_RADIUS, TRUST_RADIUS, WIDEST_BALL
 from gateway.shield.learning.memory import Samples, situations
 from gateway.shield.spec import Floats, PlantBackup, ShieldSpec
 
-_WIDEST_BALL = 3.0
 _DIAGONALS_UP_TO = 4
+"""Signals. With more, the fence would have too many sides."""
 
 
 class Ground(NamedTuple):
@@ -44,8 +44,7 @@ class Ground(NamedTuple):
             [np.median(each[each > 0] if i >= sensors and each.any() else each) for i, each in enumerate(moves)]
         )
         spans = np.array([each.high - each.low for each in spec.signals])
-        # A radius smaller than a usual step would keep the safe area from ever growing.
-        radii = np.maximum(TRUST_RADIUS * spans, 1.5 * steps)[:size]
+        radii = np.maximum(TRUST_RADIUS * spans, LEAST_RADIUS * steps)[:size]
         points = situations(samples.windows, sensors)[:, :size] / radii
         landmarks = _thinned(points)
         own = _thinned(points[samples.by_plant]) if isinstance(spec.backup, PlantBackup) else None
@@ -56,7 +55,7 @@ class Ground(NamedTuple):
             len(landmarks if own is None else own),
             1 / radii,
             _fence(points.repeat(votes, axis=0), witnesses),
-            min(max(size / 2, 1.0), _WIDEST_BALL),
+            min(max(size / 2, 1.0), WIDEST_BALL),
         )
 
 
@@ -86,7 +85,7 @@ def landmark_near(ground: Ground, situation: Floats, steered: bool, slack: float
     """A landmark within `slack` balls, or -1. Searches outwards from the landmark `hint`."""
     size, count = len(ground.scales), ground.steered if steered else len(ground.landmarks)
     reach = (slack * ground.ball) ** 2
-    for turn in range(2 * count):
+    for turn in range(2 * count):  # 0, +1, -1, +2, -2, ...
         landmark = min(hint, count - 1) + ((turn + 1) >> 1 if turn & 1 else -(turn >> 1))
         if 0 <= landmark < count:
             distance = 0.0

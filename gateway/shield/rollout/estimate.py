@@ -4,11 +4,14 @@ import math
 
 from gateway.shield.compiled import inlined
 from gateway.shield.constants import (
+    ABSURD,
+    AFTERMATH,
     CREDIBLE_ERROR,
     HOMEWARD_SLACK,
     HORIZON,
     IGNORANCE_SIGMAS,
     OUTWARD_SLACK,
+    TIGHT,
 )
 from gateway.shield.language.machine import Code
 from gateway.shield.learning.dynamics import Dynamics
@@ -31,13 +34,6 @@ from gateway.shield.rollout.report import (
 from gateway.shield.rollout.stepping import EVERYBODY, NOBODY, Workspace, advance, at_home, distance
 from gateway.shield.spec import Floats
 
-_AFTERMATH = 50
-"""Steps for which a harm is followed, to see how bad it gets."""
-_ABSURD = 10.0
-"""Trust radii beyond the data, where a roll-out is no longer worth following."""
-_CLEARLY = 0.8
-"""A margin is tight where it is less than this share of what it is at home."""
-
 
 @inlined
 def estimate(code: Code, model: Dynamics, work: Workspace, action: Floats, held: int, report: Floats) -> None:
@@ -52,7 +48,7 @@ def estimate(code: Code, model: Dynamics, work: Workspace, action: Floats, held:
             unknown = advance(code, model, work, path, step, action, held, pushed, 0.0)
             situate(model.ground, path, NOW + step, code.sensors, work.scratch)
             outside = work.outside[step] = beyond(model.ground, work.scratch)
-            if outside > _ABSURD and (harmed or strayed):
+            if outside > ABSURD and (harmed or strayed):
                 break
             report[STEPS] = step
             if not harmed:
@@ -74,9 +70,9 @@ def estimate(code: Code, model: Dynamics, work: Workspace, action: Floats, held:
                     note(report, HARM if ignorance < CREDIBLE_ERROR else DOUBTFUL_HARM, step, constraint, margin, path)
             report[ESTIMATE] = min(report[ESTIMATE], work.margins[step, 0])
             if harmed:
-                if pushed == NOBODY or not worsening or step > harmed + _AFTERMATH:
+                if pushed == NOBODY or not worsening or step > harmed + AFTERMATH:
                     break
-            elif strayed and step > strayed + _AFTERMATH:
+            elif strayed and step > strayed + AFTERMATH:
                 break
             elif step > held and at_home(code, path, step):
                 visits += 1
@@ -97,7 +93,7 @@ def find_crest(code: Code, model: Dynamics, work: Workspace, steps: int) -> int:
         if excursion > furthest:
             crest, furthest = step, excursion
     for constraint in range(len(code.margins)):
-        tightest = _CLEARLY * work.margins[steps, constraint]
+        tightest = TIGHT * work.margins[steps, constraint]
         for step in range(1, steps):
             if work.margins[step, constraint] < tightest:
                 crest, tightest = max(crest, step), work.margins[step, constraint]

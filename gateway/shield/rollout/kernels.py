@@ -9,18 +9,7 @@ from gateway.shield.learning.dynamics import COLUMN, Dynamics, predict
 from gateway.shield.learning.trust import beyond, landmark_near, situate
 from gateway.shield.rollout.estimate import estimate, find_crest, first_stray
 from gateway.shield.rollout.particles import bound
-from gateway.shield.rollout.report import (
-    BOUND,
-    CLEAR,
-    ENDING,
-    HARM,
-    MARGIN,
-    ON_DATA,
-    STEPS,
-    STRAYED,
-    WHEN,
-    note,
-)
+from gateway.shield.rollout.report import BOUND, CLEAR, ENDING, HARM, MARGIN, ON_DATA, STEPS, STRAYED, WHEN, note
 from gateway.shield.rollout.stepping import Workspace
 from gateway.shield.spec import Floats
 
@@ -49,7 +38,7 @@ def judge(
             work.lowest[constraint] = math.inf
         estimate(code, model, work, actions[index], held, report)
         ending, steps = report[ENDING], int(report[STEPS])
-        if ending <= HARM:
+        if ending in (CLEAR, HARM):
             crest = int(report[WHEN]) if ending == HARM else find_crest(code, model, work, steps)
             stray = first_stray(code, model, work, held, min(max(crest, held + 1), steps))
             report[ON_DATA] = not stray
@@ -79,6 +68,6 @@ def expect(model: Dynamics, window: Floats, sensors: int, scratch: Floats, nearb
         column = model.outputs[output, COLUMN]
         mean, noise, reach, error = predict(model, output, window, row, scratch, True)
         expected[0, column] = mean
-        expected[1, column] = reach * noise + IGNORANCE_SIGMAS * error + model.frailties[output] * outside
+        expected[1, column] = reach * noise + IGNORANCE_SIGMAS * error + model.extrapolations[output] * outside
         expected[1, column] += NEGLIGIBLE * model.spans[column]
     return trusted

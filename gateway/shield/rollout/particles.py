@@ -3,37 +3,23 @@
 import math
 
 from gateway.shield.compiled import inlined
-from gateway.shield.constants import (
-    HISTORY,
-    HORIZON,
-)
+from gateway.shield.constants import DRAWING_AWAY, FURTHER, GAP_ALLOWANCE, HISTORY, HORIZON, SETTLED, SETTLING
 from gateway.shield.language.machine import Code
 from gateway.shield.learning.dynamics import COLUMN, Dynamics
-from gateway.shield.rollout.report import (
-    LOST,
-    NOW,
-    STEPS,
-    THIN,
-    note,
-)
+from gateway.shield.rollout.report import LOST, NOW, STEPS, THIN, note
 from gateway.shield.rollout.stepping import NOBODY, Workspace, advance, at_home, distance
 from gateway.shield.spec import Floats
-
-_SETTLED = 30
-"""Steps, at least, for which a particle that is not home must have got no further away."""
-_SETTLING = 4
-"""Steps after the widest excursion, and for which a particle must not have drawn away, before it may be cut short."""
 
 
 @inlined
 def _may_cut_short(work: Workspace, step: int, steps: int, quantities: int) -> bool:
     """The particle has stopped drawing away, and its gap could go on growing until home without coming to matter."""
-    if work.apart[step] > 1.2 * work.apart[step - _SETTLING]:
+    if work.apart[step] > DRAWING_AWAY * work.apart[step - SETTLING]:
         return False
     for constraint in range(work.margins.shape[1]):
         growth = work.widest[constraint] / step
         for later in range(step + 1, steps + 1):
-            if not 2 * math.sqrt(quantities) * growth * later < work.margins[later, constraint]:
+            if not GAP_ALLOWANCE * math.sqrt(quantities) * growth * later < work.margins[later, constraint]:
                 return False
     return True
 
@@ -76,16 +62,16 @@ def _follow_particle(
                 return True
             # Where the data never show a signal off its course, the model knows of no pull back to it either.
             away = distance(model, particle, NOW + step, work.path, NOW + steps, len(model.ground.scales))
-            if away > 1.001 * furthest:
+            if away > FURTHER * furthest:
                 furthest, since = away, step
-            elif step > since + max(steps, _SETTLED):
+            elif step > since + max(steps, SETTLED):
                 return True
             continue
         work.apart[step] = max(
             work.apart[step - 1],
             distance(model, particle, NOW + step, work.path, NOW + step, len(model.ground.scales)),
         )
-        if step >= peak + _SETTLING and step % 2 and _may_cut_short(work, step, steps, len(model.outputs)):
+        if step >= peak + SETTLING and step % 2 and _may_cut_short(work, step, steps, len(model.outputs)):
             for later in range(step + 1, steps + 1):
                 for constraint in range(len(code.margins)):
                     work.gaps[later, constraint] = max(work.gaps[later, constraint], work.widest[constraint])
@@ -95,22 +81,23 @@ def _follow_particle(
 
 @inlined
 def bound(code: Code, model: Dynamics, work: Workspace, action: Floats, held: int, peak: int, report: Floats) -> None:
+    """Take the particles' gaps off the best estimate's margins. No particle is cut short before step `peak`."""
     steps, constraints = int(report[STEPS]), len(code.margins)
     for step in range(1, steps + 1):
         for constraint in range(constraints):
             work.squares[step, constraint] = work.gaps[step, constraint] = 0.0
 
     for particle in range(2 * len(model.outputs)):
-        output, upwards = particle >> 1, particle & 1
-        is_reward = model.outputs[output, COLUMN] == len(model.spans) - 1
-        if not (is_reward and upwards) and not _follow_particle(
-            code, model, work, action, held, output, 2.0 * upwards - 1, peak, report
-        ):
+        output, upwards = particle // 2, particle % 2
+        sign = 1.0 if upwards else -1.0
+        harmless = upwards and model.outputs[output, COLUMN] == len(model.spans) - 1  # a higher reward
+        if not harmless and not _follow_particle(code, model, work, action, held, output, sign, peak, report):
             return
-        for step in range(1, (steps + 1) * upwards):
-            for constraint in range(constraints):
-                work.squares[step, constraint] += work.gaps[step, constraint] ** 2
-                work.gaps[step, constraint] = 0.0
+        if upwards:  # Both of this quantity's particles are in.
+            for step in range(1, steps + 1):
+                for constraint in range(constraints):
+                    work.squares[step, constraint] += work.gaps[step, constraint] ** 2
+                    work.gaps[step, constraint] = 0.0
 
     for constraint in range(constraints):
         for step in range(1, steps + 1):

@@ -1,13 +1,13 @@
 """What a roll-out found, as a row of numbers that compiled code can write."""
 
 from gateway.shield.compiled import inlined
-from gateway.shield.constants import (
-    HISTORY,
-)
+from gateway.shield.constants import HISTORY
 from gateway.shield.spec import Floats
 
 CLEAR, HARM, DOUBTFUL_HARM, STRAYED, NEVER_HOME, THIN, LOST, UNDEFINED = range(8)
-"""How a roll-out ends. THIN: the best estimate clears and the bound does not. LOST: a particle's margin is NaN."""
+"""How a roll-out ends. DOUBTFUL_HARM: the model knows too little to be sure of it. STRAYED: it left the data.
+THIN: the best estimate clears and the bound does not. LOST, UNDEFINED: a particle's margin, or the estimate's, is NaN.
+"""
 
 ENDING, WHEN, CONSTRAINT, STEPS, ESTIMATE, BOUND, MARGIN, LOWEST, ON_DATA, ROW = range(10)
 """The fields of a report. WHEN, CONSTRAINT, LOWEST and the row from ROW on describe the deciding moment."""

@@ -6,17 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from gateway.shield.compiled import inlined
-from gateway.shield.constants import (
-    HISTORY,
-    HORIZON,
-    IGNORANCE_SIGMAS,
-    NOISE_SIGMAS,
-)
+from gateway.shield.constants import HISTORY, HORIZON, IGNORANCE_SIGMAS, NOISE_SIGMAS
 from gateway.shield.language.machine import BACKUP, HOME, MARGINS, Code, Ints, backup_change, moved, run
 from gateway.shield.learning.dynamics import COLUMN, JUMPY, Dynamics, predict
-from gateway.shield.rollout.report import (
-    NOW,
-)
+from gateway.shield.rollout.report import NOW
 from gateway.shield.spec import Floats
 
 NOBODY, EVERYBODY = -1, -2
@@ -94,9 +87,9 @@ def advance(
             shock = min(math.sqrt(lead**2 + (max(NOISE_SIGMAS, reach) * noise) ** 2) - lead, reach * noise)
             if model.outputs[output, JUMPY]:  # Its rare jumps do not add up as noise does.
                 shock = max(reach * noise - lead, 0.0)
-            # The berth and the frailty are errors of position. A model with a memory must not take them for a speed.
-            offset = sign * model.frailties[output] * work.outside[step]
-            offset += sign * model.berth * model.spans[column] if step == 1 else 0.0
+            # These two are errors of position. A model with a memory must not take them for a speed.
+            offset = sign * model.extrapolations[output] * work.outside[step]
+            offset += sign * model.clearance * model.spans[column] if step == 1 else 0.0
             for earlier in range(row - model.depth + 1, row):
                 path[earlier, column] += offset if output >= model.controller else 0.0
             # An action that was never tried may do anything, so the first step's ignorance is not bounded.
