@@ -5,7 +5,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Iterable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Self
 
@@ -117,15 +117,23 @@ class Writer:
 
     def _insert(self, rows: list[tuple[int, str, bytes, bytes]], sync: bool) -> None:
         connection = self._connection
-        if sync != self._sync:
-            connection.execute(f"PRAGMA synchronous = {'FULL' if sync else 'NORMAL'}")
-            self._sync = sync
+        self._set_sync(sync)
         if len(rows) == 1:  # a statement is a transaction by itself
             connection.execute(storage.INSERT, rows[0])
             return
         with connection:
             connection.execute("BEGIN IMMEDIATE")
             connection.executemany(storage.INSERT, rows)
+
+    def get_ready(self, *, sync: bool) -> None:
+        """Does now, while there is time, the part of a `commit` with this `sync` that needs no record."""
+        with self._committing, suppress(sqlite3.Error):  # the commit tries again, and reports it
+            self._set_sync(sync)
+
+    def _set_sync(self, sync: bool) -> None:
+        if sync != self._sync:
+            self._connection.execute(f"PRAGMA synchronous = {'FULL' if sync else 'NORMAL'}")
+            self._sync = sync
 
     def write(self, record: Record) -> int:
         """Appends a record, makes it durable, and returns its position."""

@@ -170,6 +170,7 @@ class ControlLoop:
             parts.inbox.hear()
         parts.inbox.answer(finished)
         await asyncio.sleep(0)  # the answer leaves first
+        parts.recorder.get_ready(sync=True)
         parts.metrics.finished(finished.outcome)
         for listener in self.listeners:
             listener(finished)
@@ -178,6 +179,7 @@ class ControlLoop:
 
     def _announce(self, record: DecisionRecord, ticket: Ticket | None) -> None:
         self._parts.metrics.decided(record, time.monotonic() - ticket.arrived if ticket else None)
+        self._parts.recorder.get_ready(sync=False)
         if record.handover:
             log.info("handover", step=record.step, reason=record.reason, why=record.why)
 

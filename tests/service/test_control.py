@@ -1,4 +1,5 @@
 import asyncio
+import threading
 import time
 
 import pytest
@@ -208,3 +209,30 @@ def test_a_read_that_overtakes_its_write_is_not_taken_for_the_outcome(serve):
     replies = [gateway.propose("increase") for _ in range(3)]
     assert [(each["state"]["fuel"], each["gap"]) for each in replies] == [(0.05, False), (0.1, False), (0.15, False)]
     assert findings(gateway) == []
+
+
+def test_a_slow_disk_is_left_to_a_thread_even_in_lockstep(serve, monkeypatch):
+    gateway, threads, commit = serve(), [], Writer.commit
+    gateway.run(5)
+
+    def slow(self, **options):
+        threads.append(threading.current_thread().name)
+        time.sleep(0.01)
+        commit(self, **options)
+
+    monkeypatch.setattr(Writer, "commit", slow)
+    gateway.run(3)
+    assert set(threads[1:]) == {"journal"}
+
+
+def test_every_decision_is_synced_before_its_command(serve):
+    gateway, levels = serve(), []
+    connection, write = gateway.service.parts.recorder.writer._connection, gateway.plant.write
+
+    async def checked(values, deadline):
+        levels.append(connection.execute("PRAGMA synchronous").fetchone()[0])
+        return await write(values, deadline)
+
+    gateway.plant.write = checked
+    gateway.run(50)
+    assert levels == [2] * 50  # FULL

@@ -64,6 +64,11 @@ class Recorder:
         if self._slow >= SLOW_COMMITS:
             self._fail(_TOO_SLOW)
 
+    def get_ready(self, *, sync: bool) -> None:
+        """For an idle moment before the next `commit`."""
+        if self._in_place():
+            self.writer.get_ready(sync=sync)
+
     def _in_place(self) -> bool:
         """Two hand-offs to a thread cost as much as a commit. They are spared where a stall can do no harm."""
         return self._plant_waits and self._took < BLOCK_SECONDS and not self._worker.busy

@@ -1,0 +1,35 @@
+import asyncio
+
+from gateway.service.host import polling
+from gateway.service.host.polling import Polling
+
+
+class Counted(Polling):
+    polls = 0
+
+    def _poll(self, until):
+        self.polls += 1
+        super()._poll(until)
+
+
+async def polled(waiting, seconds):
+    before = waiting.polls
+    with waiting:
+        await asyncio.sleep(seconds)
+    return waiting.polls > before
+
+
+async def test_polling_ends_with_the_wait(monkeypatch):
+    monkeypatch.setattr(polling, "POLL_SECONDS", 100)
+    waiting = Counted(wanted=True)
+    assert [await polled(waiting, 0.002) for _ in range(5)] == [True] * 5
+    polls = waiting.polls
+    await asyncio.sleep(0.01)
+    assert waiting.polls == polls
+    assert not await polled(Counted(wanted=False), 0.002)
+
+
+async def test_polling_that_does_not_pay_grows_rare():
+    waiting = Counted(wanted=True)
+    tried = [number for number in range(40) if await polled(waiting, 0.003)]
+    assert tried == [0, 1, 3, 7, 15, 31]
