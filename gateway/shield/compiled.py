@@ -50,9 +50,10 @@ def prepared(function: Callable[..., Result], *fixed: object) -> Callable[..., R
     """
     key = function, _kind(fixed)
     if key not in _ENTRIES:
-        numbers = list(function.__annotations__.values())[len(fixed) : -1]
+        dispatcher: Any = function
+        numbers = list(dispatcher.py_func.__annotations__.values())[len(fixed) : -1]
         types = (*map(numba.typeof, fixed), *(_NUMBERS[each] for each in numbers))
-        _ENTRIES[key] = cast(Any, function).compile(types)
+        _ENTRIES[key] = dispatcher.compile(types)
     return partial(_ENTRIES[key], *fixed)
 
 

@@ -1,5 +1,6 @@
 """A bounded store of transitions that keeps a few recent ones from every place that the plant has been."""
 
+import struct
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
@@ -11,7 +12,8 @@ from gateway.shield.constants import HISTORY, MEMORY
 from gateway.shield.spec import Floats, ShieldSpec
 
 Arrays = Mapping[str, NDArray[Any]]
-Cell = tuple[float, ...]
+Cell = bytes
+"""A cell's number along each signal, as packed floats."""
 
 _FINEST_CELL = 1 / 64
 """Ranges. The grid starts so, and grows coarser as the memory fills."""
@@ -76,6 +78,7 @@ class Memory:
         positions = np.arange((HISTORY + 1.0) * (len(spec.signals) + 1)).reshape(HISTORY + 1, -1)
         self._situation = situations(positions, len(spec.sensors)).astype(int)
         """Where a flattened window holds its situation."""
+        self._cell_format = f"{len(spec.signals)}d"
         self._rebin([], _FINEST_CELL, _FULLEST_CELL)
 
     def add(self, sample: Sample) -> bool:
@@ -145,15 +148,16 @@ class Memory:
             self._put(sample, cell)
 
     def _cell(self, window: Floats) -> Cell:
-        return tuple(self._grid(window.take(self._situation).tolist(), self._cell_size))
+        return struct.pack(self._cell_format, *self._grid(window.take(self._situation).tolist(), self._cell_size))
 
     def _places(self, samples: list[Sample]) -> Floats:
         """Their situations, a row for each signal."""
         return np.array([each.window.take(self._situation) for each in samples]).reshape(-1, len(self._spans)).T
 
-    def _cells_of(self, places: Floats, size: float) -> Iterable[Cell]:
+    def _cells_of(self, places: Floats, size: float) -> list[Cell]:
         with np.errstate(over="ignore", invalid="ignore"):  # A wreck's readings may be as large as a float gets.
-            return zip(*[row.tolist() for row in self._grid(places, size)], strict=True)
+            numbers = np.column_stack(self._grid(places, size))
+        return list(numbers.view(f"V{struct.calcsize(self._cell_format)}").ravel().tolist())
 
     def _grid(self, place: Iterable[Any], size: float) -> list[Any]:
         """For each signal, the number of the cell that its value is in, or its array of values."""
