@@ -5,7 +5,8 @@ python -m benchmarks.commands [NAME...]
 A NAME picks the rows that begin with it, such as `export` or `GET`. The plant is the spray dryer of dryer.py, with 8
 signals and 7 actions. Usual is a journal or a historian's export of 50,000 steps, a run of 1,000 steps, a server with
 200 tags, and 10 named tokens. A command is timed once, from the start of its process to its end, and its memory is
-that process's peak. An API call's time is a median, and its memory is the service's peak so far.
+that process's peak. An API call's time is a median, and its memory is the service's peak so far. `run` and
+`explore` go through a service on the journal of the same size. `reproduce` takes no input, and is left out.
 """
 
 import itertools

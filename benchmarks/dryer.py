@@ -78,7 +78,8 @@ class Dryer:
             name = each.name
             lines.append(f"[actuators.{name}]\n{signal(each)}\nmax_step = {step}")
             actions += [f"less_{name} = {{ {name} = {-step} }}", f"more_{name} = {{ {name} = {step} }}"]
-            backup.append(f"less_{name} if {name} > {nominal} else more_{name} if {name} < {nominal} else")
+            above, below = nominal + step / 2, nominal - step / 2  # A clipped setpoint is half a step off the grid.
+            backup.append(f"less_{name} if {name} > {above} else more_{name} if {name} < {below} else")
             home.append(f"abs({name} - {nominal}) <= {step}")
         lines += ["[actions]", *actions, "[backup]", f'rule = "{" ".join(backup)} keep"', "[safety]"]
         lines += ['reward = "feed/500 - heat*fan/25000 - (moisture/8)**2"', f"limits = {LIMITS}"]
