@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import breadth_first_order
 
 from gateway.shield.spec import Floats
 
@@ -128,6 +130,14 @@ class Atlas:
     def edges(self) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.int64]]:
         """Pairs, the cells that they have led to, and how often."""
         return np.array(self._edge_pairs), np.array(self._edge_ends), np.array(self._edge_counts)
+
+    def reachable(self, cell: int) -> NDArray[np.int32]:
+        """The cells to which permitted actions have ever led from this one, in any number of steps."""
+        pairs, ends, _ = self.edges()
+        usable = self.permitted().ravel()[pairs]
+        moves = coo_array((np.ones(usable.sum()), (pairs[usable] // self.actions, ends[usable])), (len(self),) * 2)
+        cells: NDArray[np.int32] = breadth_first_order(moves.tocsr(), cell, return_predecessors=False)
+        return cells
 
     def _untried(self) -> NDArray[np.bool_]:
         return np.array(self._tries).reshape(-1, self.actions) < TRIES

@@ -126,7 +126,7 @@ class Explorer:
                 if self._on_known_ground < SETTLING:
                     return self._retreat(state, permitted) if backup is None else backup
             self._search = _Search()
-            if not self._widen():
+            if not self._widen(cell):
                 return None
 
     def observe(self, step: Step) -> None:
@@ -172,12 +172,15 @@ class Explorer:
         away = (state[first:] + self.problem.changes - self.atlas.origin[first:]) / self.problem.span[first:]
         return int(np.where(permitted, np.abs(away).sum(axis=1), np.inf).argmin())
 
-    def _widen(self) -> bool:
+    def _widen(self, cell: int) -> bool:
         """Go on to the next level; after the last, to the actions that were refused; after those, to finer cells."""
         levels = self.atlas.open_levels()
-        higher = levels[(levels > self.level) & np.isfinite(levels)]
-        if len(higher):
-            self.level = int(higher.min())
+        higher = (levels > self.level) & np.isfinite(levels)
+        if higher.any():
+            # Where the backup has settled, no new way will open, so levels that are out of reach are passed over.
+            in_reach = self.atlas.reachable(cell) if self._on_known_ground >= SETTLING else higher
+            lowest = levels[in_reach].min(initial=levels[higher].max())
+            self.level = int(max(lowest, levels[higher].min()))
         elif self._on_known_ground < QUIET and self.atlas.doubt_vetoes():
             self._stroll = STROLL
         elif self.stage + 1 < self.stages:
