@@ -124,7 +124,9 @@ class Policy:
             ("actions", list(self.file.actions), list(actions)),
         ):
             if ours != theirs:
-                raise UserError(f"{made_for}: its {what} are {', '.join(ours)}; this plant's are {', '.join(theirs)}.")
+                found = f"its {what} are {', '.join(ours)}; this plant's are {', '.join(theirs)}"
+                hint = " The order counts: was the plant file reordered, or did a tool sort the policy's keys?"
+                raise UserError(f"{made_for}: {found}.{hint if set(ours) == set(theirs) else ''}")
         for name, trained in self.file.actions.items():
             if len(trained) != len(actions[name]) or not all(map(math.isclose, trained, actions[name])):
                 raise UserError(
@@ -164,7 +166,7 @@ def load_policy(path: str | Path) -> Policy:
     except (ValueError, RecursionError) as error:
         raise UserError(f"{not_a_policy}, or it was cut short: it is not JSON ({error}).") from error
     if not isinstance(document, dict) or document.get("format") != FORMAT:
-        raise UserError(f"{not_a_policy}.")
+        raise UserError(f'{not_a_policy}: it does not say "format": "{FORMAT}".')
     if document.get("version") != VERSION:
         raise UserError(
             f"{path} is a policy of version {document.get('version')!r}, and this gateway reads version {VERSION}. "

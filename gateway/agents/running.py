@@ -63,7 +63,9 @@ def drive(gateway: Gateway, proposer: Proposer) -> Iterator[Reply]:
 
 class Tally:
     def __init__(self) -> None:
-        self.steps = self.handovers = self.fatal = 0
+        self.steps = self.executed = self.handovers = self.fatal = 0
+        self.late = 0
+        """Proposals that missed their tick. They were not judged, so they are not vetoes."""
         self.vetoes: Counter[str] = Counter()
         """By reason."""
         self.examples: dict[str, str] = {}
@@ -81,7 +83,11 @@ class Tally:
         self.fatal += reply["fatal"]
         self.handovers += self._agent_drove and not agent_drove
         self._agent_drove = agent_drove
-        if not agent_drove:
+        if agent_drove:
+            self.executed += 1
+        elif reply["late"]:
+            self.late += 1
+        else:
             self.vetoes[reply["reason"]] += 1
             self.examples[reply["reason"]] = reply["why"]
         if reply["reward"] is not None:
@@ -90,8 +96,9 @@ class Tally:
 
     def summary(self) -> str:
         reward = "" if self.mean_reward is None else f", mean reward {self.mean_reward:.3f}"
+        late = f"{self.late} late, " if self.late else ""
         first = (
-            f"{self.steps} steps: {self.steps - self.vetoes.total()} executed, {self.vetoes.total()} vetoed, "
+            f"{self.steps} steps: {self.executed} executed, {self.vetoes.total()} vetoed, {late}"
             f"{self.handovers} hand-overs, {self.fatal} fatal{reward}"
         )
         return "\n".join([first, *self.veto_lines()])

@@ -14,10 +14,11 @@ def command(file: Path, offline: bool) -> None:
     from gateway.plantfile import PlantFileError
 
     found = check(file, offline=offline)
-    width = max(map(len, found.readings), default=0)
+    labels = {name: f"{name[1:]}_node" if name.startswith("@") else name for name in found.readings}  # as in the file
+    width = max(map(len, labels.values()), default=0)
     for name, reading in found.readings.items():
         kind = found.variables[name].kind
-        click.echo(f"{name:{width}}  {kind.name if kind else '?':7}  {reading.fault or f'{reading.value:.7g}'}")
+        click.echo(f"{labels[name]:{width}}  {kind.name if kind else '?':7}  {reading.fault or f'{reading.value:.7g}'}")
     if found.round_trip:
         click.echo(f"Round trip: {found.round_trip * 1000:.2f} ms")
     for note in found.notes:

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import shutil
 import signal
 import sys
 import tempfile
@@ -42,12 +43,12 @@ def command(data: Path | None, steps: int, slowly: bool) -> None:
         plant = stack.enter_context(launch.simulator(PLANT))
         click.echo(f"A simulated gas turbine is at {plant.endpoint}. More fuel pays more, until the humming wrecks it.")
         (folder / PLANT_FILE).write_text(plant_file_text(PLANT, plant.endpoint), encoding="utf-8")
-        click.echo("Starting the gateway. The very first start compiles the shield, which takes about 15 s.")
+        click.echo("Starting the gateway. The very first start compiles the shield, which takes some seconds more.")
         with launch.gateway(folder / PLANT_FILE, folder, "--mode=active"), Client.from_data(folder) as client:
             click.echo(f"The gateway is at {client.url}. The agent asks for more fuel 95% of the time.")
             token = (folder / "operator.token").read_text(encoding="utf-8-sig").strip()
             click.echo(f"The operator console is at {client.url}/#token={quote(token)}")
-            click.echo("Ctrl-C ends the demo.\n" if slowly else "`gateway demo --watch` keeps it open.\n")
+            click.echo("Ctrl-C ends the demo.\n" if slowly else f"`{_program()} demo --watch` keeps it open.\n")
             spec = client.spec()
             proposer = simple_proposer("reckless", spec, SEED)
             if slowly:
@@ -59,9 +60,14 @@ def command(data: Path | None, steps: int, slowly: bool) -> None:
     if tally.steps:
         _compare(tally, fatal, Choices.of_gateway(spec))
     if data:
-        click.echo(f"\nThe journal is kept. Try `gateway audit --data {data}`.")
+        click.echo(f"\nThe journal is kept. Try `{_program()} audit --data {data}`.")
     if fatal:
         raise SystemExit(1)
+
+
+def _program() -> str:
+    """As the user can type it: after `make demo`, the command is not on the PATH."""
+    return "gateway" if shutil.which("gateway") else f"{sys.executable} -m gateway"
 
 
 def _drive_slowly(client: Client, proposer: Proposer, tally: Tally) -> None:
@@ -82,12 +88,15 @@ def _compare(tally: Tally, fatal: int, choices: Choices) -> None:
         ("Fatal transitions, by the simulator's count", fatal, wrecks),
         ("First fatal step", "see the journal" if fatal else "none", first_wreck or "none"),
         ("Mean reward", f"{tally.mean_reward:.3f}", f"{reward:.3f}"),
-        ("Proposals executed", steps - tally.vetoes.total(), steps),
+        ("Proposals executed", tally.executed, steps),
         ("Hand-overs to the backup", tally.handovers, "-"),
     ]
     click.echo("\n" + "\n".join(f"{label:<44}{shielded:>17}{bare:>17}" for label, shielded, bare in rows))
-    click.echo("\nWith no shield, each wrecked turbine was replaced free of charge.")
-    click.echo("The shield keeps a bad agent from doing harm. It does not make it a good one.\n\nVetoes:")
+    click.echo(
+        "\nThe reward with no shield leaves out the cost of the wrecks: each was followed by a new turbine.\n"
+        "Behind the shield this agent keeps pushing at the edge, where the reward is low. The shield keeps a bad\n"
+        "agent from doing harm, and does not make it a good one: docs/learning.md trains one.\n\nVetoes:"
+    )
     click.echo("\n".join(tally.veto_lines()) or "none")
 
 

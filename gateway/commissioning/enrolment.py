@@ -69,4 +69,5 @@ async def _best_offer(endpoint: str) -> tuple[str, x509.Certificate]:
     for policy in reversed(POLICIES):
         if policy in offers:
             return policy, offered_certificate(offers[policy])
-    raise UserError(f"{endpoint} offers SignAndEncrypt with none of {', '.join(POLICIES)}.")
+    supported = f"SignAndEncrypt with one of {', '.join(POLICIES)}"
+    raise UserError(f"{endpoint} offers no encrypted connection that the gateway supports ({supported}).")

@@ -109,6 +109,7 @@ def _hint(line: str) -> str:
         ("[\u2018\u2019\u201c\u201d\u201e]", 'Use straight quotes (")'),
         ("[\u00a0\u200b\u202f\ufeff]", "The line holds a non-breaking or invisible space"),
         ("[\u2212\u2013]", "Use a plain hyphen as the minus sign"),
+        (r"^\s*```", "Remove the Markdown fence around the text"),
         (r'"[^"]*\\', "Put text that holds a backslash in single quotes"),
         (r"=\s*-?\d+,\d", "Write decimals with a point"),
         (r"[=\[,]\s*-?\.\d", "Write a 0 before the decimal point"),

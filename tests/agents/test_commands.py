@@ -3,6 +3,7 @@ from click.testing import CliRunner
 
 from gateway.agents.online import Learner
 from gateway.agents.policy import load_policy
+from gateway.agents.running import Tally
 from gateway.agents.steps import read_steps
 from gateway.agents.updates import Rule
 from gateway.cli import launch
@@ -66,3 +67,14 @@ def test_reproduce_prints_both_tables_and_draws_the_figures(tmp_path, monkeypatc
     output = gateway("reproduce", "--out", tmp_path, "--steps", 150, "--runs", 2, "--attempts", 100)
     assert all(words in output for words in ("1.132", "2,310", "local-quadratic", "random transitions"))
     assert [path.suffix for path in tmp_path.iterdir()] == [".png"] * 3
+
+
+def test_a_late_proposal_is_not_counted_as_a_veto():
+    tally = Tally()
+    for controller, reason, late in (
+        ("backup", "no_proposal", True),
+        ("agent", "safe", False),
+        ("backup", "unsafe", False),
+    ):
+        tally.add({"controller": controller, "reason": reason, "late": late, "why": "", "fatal": False, "reward": 1})
+    assert tally.summary().startswith("3 steps: 1 executed, 1 vetoed, 1 late, 1 hand-overs")

@@ -45,6 +45,13 @@ def test_only_the_rl_planner_prefers_a_sure_way_to_a_lucky_one():
     assert reinforcement_learning(atlas, targets)[0].argmin() == 0
 
 
+def test_only_permitted_moves_bring_a_cell_into_reach():
+    atlas = atlas_of((0, 0, 1), (1, 0, 2), (3, 0, 0))
+    assert sorted(atlas.reachable(0)) == [0, 1, 2]
+    atlas.visit([1], [False, True])
+    assert sorted(atlas.reachable(0)) == [0, 1]
+
+
 def test_the_graph_planner_covers_the_rounded_plant_without_harm_and_then_stops(exploring, setup):
     plant = setup.make(rounded=True)
     rig, _ = exploring(60_000, "graph", plant, stages=slice(-1, None), handover="on_veto")

@@ -78,7 +78,7 @@ def test_a_spoilt_file_is_refused_with_the_cause(saved, spoil, message):
 @pytest.mark.parametrize(
     ("signals", "actions", "message"),
     [
-        (["valve", "level"], ACTIONS, "its signals are level, valve"),
+        (["valve", "level"], ACTIONS, "its signals are level, valve.*order counts"),
         (["level", "valve"], dict(reversed(ACTIONS.items())), "its actions are close, open"),
         (["level", "valve"], {"close": (-2.0,), "open": (1.0,)}, "'close' changes"),
         (["level", "valve"], None, "continuous"),

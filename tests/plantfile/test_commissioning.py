@@ -18,7 +18,7 @@ def gateway(*arguments):
 def test_check_waits_out_a_picky_server_and_writes_nothing(plant_server):
     server, file = plant_server(period=1, kind=PickyServer)
     result = gateway("check", file)
-    assert result.exit_code == 0 and "@sequence   Int16" in result.stdout
+    assert result.exit_code == 0 and "sequence_node   Int16" in result.stdout
     assert not server.controls.commands
 
 
