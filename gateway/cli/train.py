@@ -68,7 +68,7 @@ def command(method: str, data: Path, out: Path, beta: float | None, gamma: float
         if method == "backup":
             from gateway.agents.training.backup import train_backup
 
-            policy = train_backup(problem, samples)
+            policy = train_backup(problem, samples, progress=advance)
         elif method == "dp":
             from gateway.agents.training.dp import train_dp
 

@@ -6,6 +6,7 @@ The equation alone is content with any state that does no harm, and its many tie
 only paths that end in known_safe count, and among the actions that tie the one that gets there soonest is taken.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -84,12 +85,17 @@ class _Prospect(NamedTuple):
     """Where the mean outcome leads."""
 
 
-def train_backup(problem: Problem, samples: Samples) -> Policy:
+def train_backup(
+    problem: Problem, samples: Samples, *, progress: Callable[[float], None] = lambda share: None
+) -> Policy:
     samples = samples._replace(rewards=np.nan_to_num(samples.rewards))
     home, plant = _Home(problem, samples), Neighbours(problem, samples)
     near, far = _states(plant, home)
     nodes, at_home = KDTree(near), home.holds(near)
-    prospects = [_prospect(plant, home, nodes, action) for action in range(len(problem.actions))]
+    prospects = []
+    for action in range(len(problem.actions)):
+        prospects.append(_prospect(plant, home, nodes, action))
+        progress(len(prospects) / len(problem.actions))
 
     # A step that leaves the table would be valued as the nearest node, which is nearer home than the step really ends.
     gaps = np.array([each.gaps for each in prospects])

@@ -49,6 +49,7 @@ def train_dp(
         death = np.maximum(outcomes.mean(outcomes.fatal), outcomes.distances[:, 0] > plant.reach)
         reward = outcomes.mean(outcomes.rewards) + death * samples.ruin(gamma)
         by_action.append((diags_array(gamma * (1 - death)) @ leads_to, reward, gap + outcomes.distances[:, 0]))
+        progress(len(by_action) / len(problem.actions) / 2)
     onward = vstack([each[0] for each in by_action], format="csr")
     rewards, distances = np.array([each[1:] for each in by_action]).transpose(1, 0, 2)
 
@@ -58,7 +59,7 @@ def train_dp(
         choices, worth = _solve(earned, onward, permitted, worth, beta, gamma, PRECISION * plant.reward_scale)
         table = Table(states=states, choices=choices.tolist())
         candidates.append(problem.policy("dp", table, beta=beta, gamma=gamma, caution=caution))
-        progress(len(candidates) / len(CAUTIONS))
+        progress((1 + len(candidates) / len(CAUTIONS)) / 2)
     return best_of(candidates, plant, beta)
 
 
