@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gateway.shield.language.program import Program
-from gateway.shield.safety_function import at_rest
+from gateway.shield.learning.history import at_rest
 from gateway.shield.spec import Floats, ShieldSpec
 
 
