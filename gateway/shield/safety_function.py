@@ -3,7 +3,6 @@
 from gateway.shield.constants import WILDEST
 from gateway.shield.estimator import Fitted
 from gateway.shield.language.program import Program
-from gateway.shield.learning.history import at_rest as at_rest
 from gateway.shield.spec import Action, Floats, ShieldSpec
 from gateway.shield.verdicts import Assessment, BackupFailed, Judgement, Verdict
 
