@@ -31,7 +31,7 @@ def record(
     with Writer(data) as writer:
         with Reader(data) as reader:
             recall(shield, reader, plant)
-            last = reader.standing().last_step
+            last = reader.resumption().last_step
         first = 0 if last is None else last + 1
         writer.append(StartRecord(EPOCH + first, plant_file, version("safety-gateway"), backup_hash(plant)))
         writer.append(Event(EPOCH + first, Kind.MODE, {"mode": "active", "who": "command line"}))

@@ -4,7 +4,7 @@
 `experience` gives arrays to learners.
 """
 
-from gateway.journal.reader import Reader, Standing
+from gateway.journal.reader import Reader, Resumption
 from gateway.journal.records import DecisionRecord, Event, ImportedRecord, Kind, OutcomeRecord, Record, StartRecord
 from gateway.journal.storage import FILE_NAME, Head
 from gateway.journal.writer import JournalFailed, JournalInUse, Writer
@@ -21,7 +21,7 @@ __all__ = [
     "OutcomeRecord",
     "Reader",
     "Record",
-    "Standing",
+    "Resumption",
     "StartRecord",
     "Writer",
 ]

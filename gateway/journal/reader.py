@@ -22,7 +22,7 @@ class Damaged(UserError):
     """SQLite cannot read the file, or a record in it is not one."""
 
 
-class Standing(NamedTuple):
+class Resumption(NamedTuple):
     """What a restart takes over from the runs before."""
 
     last_step: int | None
@@ -102,10 +102,10 @@ class Reader:
         rows = self._select("position = ?", position)
         return Head(position, rows[0][3]) if rows else storage.GENESIS if position == 0 else None
 
-    def standing(self) -> Standing:
+    def resumption(self) -> Resumption:
         decision, archive = self.last_decision(), self.last_event(Kind.ARCHIVE)
         mode, lock = self.last_event(Kind.MODE), self.last_event(Kind.LOCK_OUT, Kind.REARM)
-        return Standing(
+        return Resumption(
             last_step=decision[1].step if decision else archive.details["last_step"] if archive else None,
             mode=mode.details["mode"] if mode else None,
             lockout=lock.details.get("why") or "locked out" if lock and lock.kind == Kind.LOCK_OUT else None,

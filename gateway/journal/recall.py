@@ -29,8 +29,6 @@ def recall(shield: "Shield", reader: Reader, plant: PlantFile, *, after: int = 0
                 shield.accept()
             elif each.kind == Kind.DISCARD:
                 shield.discard()
-            elif each.kind == Kind.IMPORT and not shield.set_aside:
-                shield.discard()  # History cannot settle a surprise that is still open, and would share its fate.
         elif each.learnable and each.next_state is not None:
             if each.plant_file is not text:
                 text = each.plant_file
@@ -44,7 +42,7 @@ def recall(shield: "Shield", reader: Reader, plant: PlantFile, *, after: int = 0
                     each.reward,
                     follows=each.follows,
                     by_plant=each.decision is None or each.decision.controller == "plant",
-                    surprise=_SURPRISES[each.outcome.surprise] if each.outcome else Surprise.UNCHECKED,
+                    surprise=_SURPRISES[each.outcome.surprise] if each.outcome else None,
                     relearn=relearn,
                 )
                 fed += 1

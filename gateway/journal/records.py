@@ -38,7 +38,7 @@ class StartRecord(NamedTuple):
 class DecisionRecord(NamedTuple):
     time: float
     step: int
-    """Never used twice, unless the decision is withdrawn. A restart goes on from `Standing.last_step + 1`."""
+    """Never used twice, unless the decision is withdrawn. A restart goes on from `Resumption.last_step + 1`."""
     mode: str
     state: Sequence[float]
     """NaN for a signal that could not be read, as on the way to the fallback."""

@@ -32,14 +32,17 @@ def _view(name: str, kind: str, fields: tuple[str, ...]) -> str:
     return f"CREATE VIEW {name} AS SELECT position, {columns} FROM records WHERE kind = '{kind}'"
 
 
+VIEWS = {
+    "decisions": _view("decisions", "decision", DecisionRecord._fields),
+    "outcomes": _view("outcomes", "outcome", OutcomeRecord._fields),
+}
 NO_DELETE = "CREATE TRIGGER no_delete BEFORE DELETE ON records BEGIN SELECT RAISE(ABORT, 'append-only'); END"
 SCHEMA = (
     "CREATE TABLE records (position INTEGER PRIMARY KEY, kind TEXT NOT NULL, body TEXT NOT NULL, hash BLOB NOT NULL)",
     f"CREATE INDEX rare ON records (kind, position) WHERE {IS_RARE}",
     "CREATE TRIGGER no_update BEFORE UPDATE ON records BEGIN SELECT RAISE(ABORT, 'append-only'); END",
     NO_DELETE,
-    _view("decisions", "decision", DecisionRecord._fields),
-    _view("outcomes", "outcome", OutcomeRecord._fields),
+    *VIEWS.values(),
     f"PRAGMA application_id = {APPLICATION_ID}",
     f"PRAGMA user_version = {FORMAT_VERSION}",
 )
@@ -101,6 +104,14 @@ def decode(kind: str, body: bytes) -> Record:
 
 def create(connection: sqlite3.Connection) -> None:
     connection.executescript(f"BEGIN; {'; '.join(SCHEMA)}; COMMIT")
+
+
+def renew_views(connection: sqlite3.Connection) -> None:
+    """So that they show the fields that records have gained since the journal was made."""
+    present = dict(connection.execute("SELECT name, sql FROM sqlite_master WHERE type = 'view'"))
+    for name, view in VIEWS.items():
+        if present.get(name) != view:
+            connection.executescript(f"BEGIN; DROP VIEW IF EXISTS {name}; {view}; COMMIT")
 
 
 def check_format(connection: sqlite3.Connection, path: Path) -> None:

@@ -64,6 +64,7 @@ class Writer:
         if not execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
             storage.create(self._connection)
         storage.check_format(self._connection, self.path)
+        storage.renew_views(self._connection)
         execute("PRAGMA journal_mode = WAL")
         execute("PRAGMA synchronous = FULL")
         execute("PRAGMA fullfsync = ON")  # macOS otherwise leaves a commit in the drive's cache

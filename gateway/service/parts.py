@@ -1,6 +1,6 @@
 """The parts of a running gateway, and how they hang together."""
 
-from gateway.journal import Standing, Writer
+from gateway.journal import Resumption, Writer
 from gateway.plantfile import PlantFile
 from gateway.service.control.inbox import Inbox
 from gateway.service.control.succession import Succession
@@ -27,17 +27,17 @@ this: a healthy machine pauses for that long now and then."""
 
 class Parts:
     def __init__(
-        self, file: PlantFile, link: Link, shield: Shield, writer: Writer, snapshots: Snapshots, standing: Standing
+        self, file: PlantFile, link: Link, shield: Shield, writer: Writer, snapshots: Snapshots, resumption: Resumption
     ) -> None:
         period = file.plant.seconds
         patience = LOCKSTEP_PATIENCE if period is None else max(period, MIN_PATIENCE)
-        first_step = 0 if standing.last_step is None else standing.last_step + 1
+        first_step = 0 if resumption.last_step is None else resumption.last_step + 1
         self.file, self.link, self.snapshots = file, link, snapshots
         self.period, self.lockstep = period, period is None
         self.metrics = Metrics(file.name)
         self.recorder = Recorder(writer, patience, plant_waits=self.lockstep)
         self.alarms = Alarms(self.recorder)
-        self.authority = Authority(self.recorder, self.alarms, standing.lockout)
+        self.authority = Authority(self.recorder, self.alarms, resumption.lockout)
         # Giving up on the backup means calling the watchdog, so nothing is lost by waiting until that acts anyway.
         self.guard = Guard(shield, file.plant.watchdog or patience)
         self.learner = Learner(self.guard, self.alarms, lockstep=self.lockstep)

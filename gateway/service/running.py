@@ -101,8 +101,8 @@ async def open_service(
             writer = until_open.enter_context(Writer(data))
             tokens, snapshots = Tokens(data), Snapshots(data, file)
             with Reader(data) as reader:
-                standing = reader.standing()
-                change = change_since(standing.start, file, digest)
+                resumption = reader.resumption()
+                change = change_since(resumption.start, file, digest)
                 opening, yielded = opening_mode(reader, file, mode, change)
                 leaving = left_unfinished(reader) if opening is Mode.BACKUP else None
                 shield = snapshots.taught_shield(spec, reader)
@@ -111,7 +111,7 @@ async def open_service(
             on_start()
             writer.write(StartRecord(time.time(), file.text, version("safety-gateway"), digest))
             until_open.pop_all()
-        service = Service(Parts(file, link, shield, writer, snapshots, standing), tokens)
+        service = Service(Parts(file, link, shield, writer, snapshots, resumption), tokens)
         stack.push_async_callback(_close, service)
         if change:
             service.parts.recorder.note(Kind.PLANT_FILE, level="warning", **change._asdict())

@@ -12,6 +12,10 @@ SHOCK_ALLOWANCE = 1.1
 """Times the largest shock or jump so far: how large the next may be. The very largest has seldom been seen yet."""
 WIDEST_REACH = 2 * NOISE_SIGMAS
 """Standard deviations of one shock, at the most. Otherwise a single outlier would pen the agent in."""
+BOUNDED_KURTOSIS = 2.4
+"""Noise whose kurtosis is below this counts as bounded. It lies halfway from a Gaussian's 3 to a uniform's 1.8."""
+BOUNDED_SIGMAS = 2.5
+"""Standard errors by which that kurtosis must also lie below 3, so that a few Gaussian samples do not pass."""
 PRECISION = 2e-5
 """Of a quantity's usual change. No fit is taken to be more exact than this, so no bound has zero width."""
 IGNORANCE_SIGMAS = 3.0
@@ -118,6 +122,10 @@ CONTRADICTION = 0.005
 """Ranges beyond the bound. On well-trodden ground, a larger miss is no mere detail that the fit had smoothed over."""
 CONTRADICTION_ON_NEW_GROUND = 0.05
 """The same where few transitions have been seen, and the model is expected to have things to learn."""
+TELLING_COMMANDS = 6
+"""Steps for which two transitions must have had like commands, to count as the same ground. Dead time hides in them."""
+LIKE_COMMANDS = 0.75
+"""Of `max_step`: how far apart those commands may be. A whole step more is another action."""
 MATURITY = 50
 """Transitions. A model that rests on fewer is expected to be wrong, and cannot be contradicted."""
 STRIKES = 5

@@ -7,8 +7,11 @@ from gateway.shield.language.program import Program
 from gateway.shield.spec import Floats
 from gateway.shield.verdicts import Judgement
 
-Finding = tuple[Judgement, bool]
-"""A judgement, and whether it rests on nearby data. If so, an unsafe verdict counts even inside known_safe."""
+
+class Finding(NamedTuple):
+    judgement: Judgement
+    on_data: bool = False
+    """It rests on nearby data. If so, an unsafe verdict counts even inside known_safe."""
 
 
 class Expectation(NamedTuple):

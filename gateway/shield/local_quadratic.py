@@ -57,7 +57,7 @@ class LocalQuadratic:
         self._neighbours = min(_NEIGHBOURS_PER_FEATURE * features, len(samples.margins))
 
     def judge(self, history: Floats, depth: int, actions: Floats) -> list[Finding]:
-        return [(self._judge(history, tuple(action)), False) for action in actions.tolist()]
+        return [Finding(self._judge(history, tuple(action))) for action in actions.tolist()]
 
     def expect(self, window: Floats, depth: int) -> None:
         """It knows nothing of the next state, so nothing surprises it."""

@@ -1,7 +1,7 @@
 """Judges the actions of a state: the estimator's findings, and the owner's word inside known_safe."""
 
 from gateway.shield.constants import WILDEST
-from gateway.shield.estimator import Fitted
+from gateway.shield.estimator import Finding, Fitted
 from gateway.shield.language.program import Program
 from gateway.shield.spec import Action, Floats, ShieldSpec
 from gateway.shield.verdicts import Assessment, BackupFailed, Judgement, Verdict
@@ -29,7 +29,7 @@ class SafetyFunction:
         if self.estimator:
             findings = self.estimator.judge(history, depth, actions)
         else:
-            findings = [(self._no_model(history), False)] * len(actions)
+            findings = [Finding(self._no_model(history))] * len(actions)
         assessment = Assessment(tuple([judgement for judgement, _ in findings]))
         if assessment.all_safe or not self._is_vouched_for(history):
             return assessment

@@ -30,6 +30,8 @@ class Shield:
         self.model_version = 0
         """Of the model behind the present verdicts. 0 is no model."""
         self._program = Program(spec)
+        self._scorer = Program(spec)
+        """With registers of its own, for use while a backup that hangs still has those of `_program`."""
         self._probe_changes = self._program.changes(list(self.probes.values()))
         self._experience = Experience(spec)
         self._history = self._experience.history
@@ -122,8 +124,8 @@ class Shield:
         return self._at_home
 
     def outcome_of(self, state: State, reward: float | None = None) -> Outcome:
-        """Scores a reading that is not to be learned from."""
-        return outcome_of(self._program, state, reward)
+        """Scores a reading that is not to be learned from. It may be called while another thread uses the shield."""
+        return outcome_of(self._scorer, state, reward)
 
     def path(self, action: Action) -> Floats:
         """The states predicted for the action followed by the backup, a row for each step."""
@@ -166,7 +168,7 @@ class Shield:
         *,
         follows: bool,
         by_plant: bool,
-        surprise: Surprise,
+        surprise: Surprise | None,
         relearn: bool | None = None,
     ) -> None:
         """Feed in a past transition, as `Experience.recall` describes. Call `start` afterwards."""

@@ -293,7 +293,7 @@ def test_archiving_leaves_two_journals_that_pass_and_join(recorded, audit, drive
     second = archived(recorded, "2030-01-01", tmp_path / "second.sqlite")
     assert audit(tmp_path / "second.sqlite", "--head", second, "--head", head)["findings"] == []
     with Reader(recorded) as reader:
-        assert reader.standing()[:2] == (349, "active")
+        assert reader.resumption()[:2] == (349, "active")
 
 
 def test_archiving_hides_no_tampering(recorded, audit, tamper, tmp_path):

@@ -75,7 +75,7 @@ def test_an_import_after_live_steps_leaves_the_standing_alone(bring, script):
     script.start(PERIODIC).steps(3).writer.close()
     assert "would not be used" in bring(range(5), data=script.data, text=PERIODIC.replace("s=Humming", "s=X")).output
     with Reader(script.data) as reader:
-        assert (reader.standing().last_step, reader.standing().start.plant_file) == (2, PERIODIC)
+        assert (reader.resumption().last_step, reader.resumption().start.plant_file) == (2, PERIODIC)
 
 
 def test_a_measured_reward_comes_from_its_column(bring, tmp_path):
@@ -98,7 +98,7 @@ def test_history_waits_while_data_is_set_aside(bring, script, blind_steps, event
     assert ("gateway surprise" in bring(range(5), data=script.data).output) == waits
 
 
-def test_history_is_not_set_aside_for_a_surprise_that_was_still_open(bring, script):
+def test_history_neither_settles_a_surprise_that_was_still_open_nor_shares_its_fate(bring, script):
     script.start(PERIODIC).steps(3).steps(1, outcome={"surprise": Surprise.CONTRADICTED}).writer.close()
     assert "Imported 300 " in bring(range(301), data=script.data).output
     shield = Shield(outline(PERIODIC))
@@ -106,6 +106,8 @@ def test_history_is_not_set_aside_for_a_surprise_that_was_still_open(bring, scri
         recall(shield, reader, parse(PERIODIC))
     assert shield.set_aside == 0
     assert len(shield.lesson(1).samples) > 3
+    shield.start((0.0, 0.0))
+    assert shield.decide(1).reason == "surprised"
 
 
 def test_a_running_service_has_to_be_stopped_first(bring, gateway, tmp_path):

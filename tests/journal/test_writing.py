@@ -13,7 +13,17 @@ from pathlib import Path
 import pytest
 
 from gateway.errors import UserError
-from gateway.journal import FILE_NAME, Event, JournalFailed, JournalInUse, Reader, Writer, writer
+from gateway.journal import (
+    FILE_NAME,
+    Event,
+    JournalFailed,
+    JournalInUse,
+    OutcomeRecord,
+    Reader,
+    Writer,
+    storage,
+    writer,
+)
 
 
 def note(number):
@@ -93,7 +103,7 @@ def test_records_wait_out_a_full_disk_and_an_overflow_is_journaled_as_a_gap(scri
     script.steps(1)
     with Reader(script.data) as reader:
         assert reader.last_event("gap").details["lost"] == 6
-        assert reader.standing().lockout == "harm"
+        assert reader.resumption().lockout == "harm"
         assert [position for position, _ in reader.records()] == list(range(1, 10))
 
 
@@ -147,10 +157,10 @@ def test_a_restart_finds_its_standing(script):
     script.start("new").event("mode", mode="backup").steps(1, outcome=None)
     with Reader(script.data) as reader:
         script.event("rearm")
-        step, mode, lockout, start = reader.standing()
+        step, mode, lockout, start = reader.resumption()
     assert (step, mode, lockout, start.plant_file) == (3, "backup", "harm", "new")
     with Reader(script.data) as reader:
-        assert reader.standing().lockout is None
+        assert reader.resumption().lockout is None
 
 
 def test_a_restarts_look_ups_do_not_scan(script):
@@ -158,7 +168,7 @@ def test_a_restarts_look_ups_do_not_scan(script):
     with Reader(script.data) as reader:
         instructions = []
         reader._connection.set_progress_handler(lambda: instructions.append(1), 1)
-        reader.standing()
+        reader.resumption()
     assert len(instructions) < 500
 
 
@@ -169,3 +179,17 @@ def test_the_documented_back_up_of_a_journal_in_use_can_be_audited_and_continued
     with Writer(tmp_path) as restored:
         restored.write(note(1))
     assert gateway("audit", "--data", tmp_path, "--head", script.writer.head).exit_code == 0
+
+
+def test_a_journal_from_before_a_field_was_added_opens_whole_and_gains_its_column(tmp_path):
+    Writer(tmp_path).close()
+    body = b'[1.5,0,[1,0.4],0.5,false,1,true,"","",0,false]'
+    with closing(sqlite3.connect(tmp_path / FILE_NAME, isolation_level=None)) as older:
+        older.executescript("DROP VIEW outcomes; CREATE VIEW outcomes AS SELECT position FROM records")
+        older.execute(storage.INSERT, (1, "outcome", body, storage.link(storage.GENESIS.hash, 1, "outcome", body)))
+    with Writer(tmp_path) as newer:
+        newer.write(OutcomeRecord(2.5, 1, [1, 0.4], 0.7, False, 1, True, margin=3.0))
+    with Reader(tmp_path) as reader:
+        assert [(each.reward, each.margin) for _, each in reader.records()] == [(0.5, None), (0.7, 3.0)]
+    with closing(sqlite3.connect(tmp_path / FILE_NAME)) as journal:
+        assert journal.execute("SELECT reward, margin FROM outcomes").fetchall() == [(0.5, None), (0.7, 3.0)]

@@ -307,3 +307,18 @@ def test_nothing_is_compiled_once_a_shield_exists():
         run(Trial(rig, "random", 0, 60))
     every_kernel = (kernels.judge, kernels.expect, machine.evaluate, machine.setpoint_after)
     assert {len(each.signatures) for each in every_kernel} == {1}
+
+
+def test_a_reading_is_scored_apart_from_a_roll_out_that_is_under_way():
+    seen, elsewhere = [], (7.0, 0.9)
+
+    def backup(state):
+        before = tuple(state)
+        shield.outcome_of(elsewhere)  # as the control loop does while a slow backup is still running
+        seen.append(tuple(state) == before)
+        return 0
+
+    shield = Shield(replace(rigs.burnsim(0, 0).spec, backup=FunctionBackup(backup)))
+    shield.start((0.0, 0.0))
+    shield.backup()
+    assert seen == [True]

@@ -1,4 +1,4 @@
-"""Takes in each reading: what it means, what is learned from it, and what the shield says of it."""
+"""Takes in each readout: what it means, what is learned from it, and what the shield says of it."""
 
 import time
 from typing import NamedTuple
@@ -61,7 +61,7 @@ class Perception:
         self._unused = step + 1
 
     async def begin(self, readout: Readout) -> None:
-        """A reading that is no step's outcome. Unless nothing has changed, proposals for the state before go stale."""
+        """A readout that is no step's outcome. Unless nothing has changed, proposals for the state before go stale."""
         before, step = self.now, self._unused
         if before is not None:
             same = before.readout.state == readout.state or readout.fault is not None
@@ -75,7 +75,7 @@ class Perception:
     async def conclude(
         self, decision: DecisionRecord, readout: Readout, irregular: str, problem: str
     ) -> Outcome | None:
-        """The reading after a step. None if it cannot be trusted, and then the journal says nothing of the outcome."""
+        """The readout after a step. None if it cannot be trusted, and then the journal says nothing of the outcome."""
         before, shield = self.present, self._shield
         if readout.fault is not None:
             await self.begin(readout)

@@ -1,7 +1,5 @@
 """The shield's experience on disk, so that a restart need not read the whole journal. It is only a cache."""
 
-import hashlib
-import inspect
 from functools import partial
 from pathlib import Path
 
@@ -12,10 +10,9 @@ from gateway.files import replacing
 from gateway.journal import Head, Reader, Writer
 from gateway.journal.meaning import plant_files, plant_of
 from gateway.journal.recall import can_resume, recall
-from gateway.journal.transitions import timeline
 from gateway.plantfile import PlantFile, data_conflict, safety_changes
 from gateway.service.host.worker import Job, Worker
-from gateway.shield.fingerprint import EXPERIENCE
+from gateway.service.judging.fingerprint import fingerprint
 from gateway.shield.learning.memory import Arrays
 from gateway.shield.shield import Shield
 from gateway.shield.spec import ShieldSpec
@@ -39,6 +36,14 @@ JUDGING_ONLY = (
     "safety.threshold",
 )
 """Keys of the plant file that bear on safety, but not on what is learned from a journal."""
+LEARNING_CODE = " ".join(
+    (
+        fingerprint("gateway.journal.recall", within="gateway.journal"),
+        fingerprint("gateway.plantfile.changes", within="gateway.plantfile.changes"),
+        fingerprint("gateway.shield.learning.experience", within="gateway.shield"),
+    )
+)
+"""What chooses the transitions to recall, and what makes experience of them."""
 
 log = structlog.get_logger()
 
@@ -46,7 +51,7 @@ log = structlog.get_logger()
 class Snapshots:
     def __init__(self, data: Path, file: PlantFile) -> None:
         self._path, self._file = data / FILE_NAME, file
-        self._made_by = f"{FORMAT_VERSION} {EXPERIENCE} {_feeding_code()}"
+        self._made_by = f"{FORMAT_VERSION} {LEARNING_CODE}"
         self._worker = Worker("snapshots")
         self._position = 0
         self._overdue = False
@@ -107,12 +112,6 @@ class Snapshots:
                 np.savez(file, allow_pickle=False, **labels, **arrays)
         except OSError as error:
             log.warning("snapshot_failed", why=str(error))
-
-
-def _feeding_code() -> str:
-    """A hash of the modules that choose what a shield is fed from the journal."""
-    sources = (Path(inspect.getfile(each)).read_bytes() for each in (recall, timeline, plant_files, data_conflict))
-    return hashlib.sha256(b"".join(sources)).hexdigest()[:16]
 
 
 def _layout(arrays: Arrays) -> dict[str, tuple[int, ...]]:

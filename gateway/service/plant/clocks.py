@@ -10,17 +10,17 @@ from gateway.service.plant.link import LOCKSTEP_DEADLINE, Link, Readout
 from plant_adapters.protocol import PlantUnreachable
 
 IDLE_SECONDS = 0.25
-"""Between readings of a lockstep plant that nobody drives, so that losing it is noticed."""
+"""Between readouts of a lockstep plant that nobody drives, so that losing it is noticed."""
 WINDOW = 0.5
 """Periods in which a proposal may come. The other half is for the command to land before the plant's next scan."""
 WATCHING_WINDOW = 0.8
 """The same in observe mode, where no command follows."""
 TOLERANCE = 0.25
 """Periods. A tick that is later than this is late, and a step whose length is off by more is not learned from."""
-CLEARANCE = 0.2
+LAG = 0.2
 """Periods by which ticks follow the plant's scan where no ack can be waited for, to keep clear of its jitter."""
 POLLS = 20
-"""Readings a period, at most, while waiting for the plant's scan."""
+"""Readouts a period, at most, while waiting for the plant's scan."""
 
 
 Command = Awaitable[bool]
@@ -30,7 +30,7 @@ Command = Awaitable[bool]
 class Arrival(NamedTuple):
     readout: Readout
     irregular: str = ""
-    """Why the two readings are not one step apart."""
+    """Why the two readouts are not one step apart."""
     acknowledged: bool = True
 
 
@@ -124,7 +124,7 @@ class Periodic:
         elif seeking:
             self._laid_by_ack = awaited
             if not awaited:
-                await asyncio.sleep(CLEARANCE * period)
+                await asyncio.sleep(LAG * period)
                 readout = await link.read()
             self._due, self._seeking = readout.seen, False
         else:

@@ -1,4 +1,4 @@
-"""The plant in the plant file's terms: a reading that has been checked, and a command in one request."""
+"""The plant in the plant file's terms: a readout that has been checked, and a command in one request."""
 
 import math
 import time

@@ -101,17 +101,24 @@ class Experience:
         reward: float | None,
         follows: bool,
         by_plant: bool,
-        surprise: Surprise,
+        surprise: Surprise | None,
         relearn: bool | None,
     ) -> None:
         """Add a past transition.
 
         `follows`: it starts where the one before ended. `relearn`: `on_surprise` was "relearn" at the time, which need
-        not be so today. None is as the spec says.
+        not be so today. None is as the spec says. An imported transition has no `surprise`. It was never predicted, so
+        it neither settles a doubt that is open nor shares its fate.
         """
         if not follows or not self.history.depth:
             self.history.start(state)
-        self.add(self.history.window(next_state, reward), by_plant, surprise, relearn)
+        window = self.history.window(next_state, reward)
+        if surprise is not None:
+            self.add(window, by_plant, surprise, relearn)
+        else:
+            self.time += 1
+            self._learn(Sample(window, self.time, self.history.depth, by_plant), missed=False)
+            self.history.advance(window)
 
     def accept(self) -> None:
         """The plant has changed: keep only what was seen since."""

@@ -5,7 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gateway.shield.constants import NOISE_SIGMAS, PRIOR_SLOPE, SHOCK_ALLOWANCE, WIDEST_REACH
+from gateway.shield.constants import (
+    BOUNDED_KURTOSIS,
+    BOUNDED_SIGMAS,
+    NOISE_SIGMAS,
+    PRIOR_SLOPE,
+    SHOCK_ALLOWANCE,
+    WIDEST_REACH,
+)
 from gateway.shield.spec import Floats
 
 _FEWEST_SPARE_SAMPLES = 3
@@ -72,6 +79,6 @@ def _reach(shocks: Floats) -> float:
     squares = shocks * shocks
     kurtosis = (squares @ squares) * len(shocks) / squares.sum() ** 2
     # Tails that are clearly lighter than a Gaussian's mean bounded noise, whose largest shock has been seen.
-    if kurtosis < min(2.4, 3 - 2.5 * math.sqrt(24 / len(shocks))):
+    if kurtosis < min(BOUNDED_KURTOSIS, 3 - BOUNDED_SIGMAS * math.sqrt(24 / len(shocks))):
         return SHOCK_ALLOWANCE * largest
     return min(max(NOISE_SIGMAS, SHOCK_ALLOWANCE * largest), WIDEST_REACH)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gateway.shield.constants import HISTORY, MEMORY
+from gateway.shield.constants import HISTORY, LIKE_COMMANDS, MEMORY, TELLING_COMMANDS
 from gateway.shield.spec import Floats, ShieldSpec
 
 Arrays = Mapping[str, NDArray[Any]]
@@ -21,8 +21,6 @@ _FULLEST_CELL = 16
 """Transitions in a cell, until the first thinning."""
 _AFTER_THINNING = 0.8
 """The share of MEMORY that thinning leaves, so that it is seldom needed."""
-_TELLING_COMMANDS = 6
-"""Steps for which two transitions must have had like commands, to count as the same ground."""
 
 
 class Sample(NamedTuple):
@@ -74,7 +72,7 @@ class Memory:
     def __init__(self, spec: ShieldSpec) -> None:
         self._spans = [signal.high - signal.low for signal in spec.signals]
         self._middles = [(signal.high + signal.low) / 2 for signal in spec.signals]
-        self._alike = np.array([0.75 * each.max_step for each in spec.actuators])
+        self._alike = np.array([LIKE_COMMANDS * each.max_step for each in spec.actuators])
         positions = np.arange((HISTORY + 1.0) * (len(spec.signals) + 1)).reshape(HISTORY + 1, -1)
         self._situation = situations(positions, len(spec.sensors)).astype(int)
         """Where a flattened window holds its situation."""
@@ -82,7 +80,7 @@ class Memory:
         self._rebin([], _FINEST_CELL, _FULLEST_CELL)
 
     def add(self, sample: Sample) -> bool:
-        """Returns whether the sample is the first in its cell. Samples must come in order of time."""
+        """Returns whether the sample is the first in its cell. No two may have the same time."""
         first = self._put(sample, self._cell(sample.window))
         if len(self._samples) > MEMORY:
             self._thin(by_driver=False)
@@ -99,13 +97,13 @@ class Memory:
 
     def has_been(self, window: Floats) -> bool:
         """Whether a transition was seen in this cell after much the same commands. With dead time, those matter."""
-        cell, recent = self._cell(window), np.s_[-_TELLING_COMMANDS:, -1 - len(self._alike) : -1]
+        cell, recent = self._cell(window), np.s_[-TELLING_COMMANDS:, -1 - len(self._alike) : -1]
         seen = [*self._cells.get((cell, False), {}).values(), *self._cells.get((cell, True), {}).values()]
         return any((np.abs(sample.window[recent] - window[recent]) <= self._alike).all() for sample in seen)
 
     def samples(self) -> list[Sample]:
         """Oldest first."""
-        return list(self._samples.values())
+        return [self._samples[time] for time in sorted(self._samples)]
 
     def snapshot(self) -> Arrays:
         stacked = Samples.stack(self.samples(), len(self._spans) + 1)

@@ -57,14 +57,14 @@ class RolloutEstimator:
     def judge(self, history: Floats, depth: int, actions: Floats) -> list[Finding]:
         if depth < self._dynamics.depth:
             why = f"the plant's last {self._dynamics.depth} steps matter, and only {depth} have been seen"
-            return [(Judgement(Verdict.UNKNOWN, why=why), False)] * len(actions)
+            return [Finding(Judgement(Verdict.UNKNOWN, why=why))] * len(actions)
         findings = [self._finding(report) for report in self._roll(history, actions, 0)]
         if held := self._program.spec.held_steps:
             # The backup may move at once or only after the watchdog's delay, and either can be the worse.
             stalled = [self._finding(report) for report in self._roll(history, actions, held)]
             findings = [max(pair, key=_gravity) for pair in zip(findings, stalled, strict=True)]
         if (failure := self._program.take_failure()) is not None:
-            return [(Judgement(Verdict.UNKNOWN, why=f"a Python function raised {failure!r}"), False)] * len(actions)
+            return [Finding(Judgement(Verdict.UNKNOWN, why=f"a Python function raised {failure!r}"))] * len(actions)
         return findings
 
     def expect(self, window: Floats, depth: int) -> Expectation | None:
@@ -95,9 +95,10 @@ class RolloutEstimator:
             bound = report[BOUND] + threshold if isfinite(report[BOUND]) else None
         margin = report[MARGIN] if isfinite(report[MARGIN]) else None
         if ending == CLEAR:
-            return Judgement(Verdict.SAFE, estimate, bound, margin), False
+            return Finding(Judgement(Verdict.SAFE, estimate, bound, margin))
         verdict = Verdict.UNSAFE if ending == HARM else Verdict.UNKNOWN
-        return Judgement(verdict, estimate, bound, margin, why_not_safe(self._program, report)), report[ON_DATA] > 0
+        why = why_not_safe(self._program, report)
+        return Finding(Judgement(verdict, estimate, bound, margin, why), on_data=report[ON_DATA] > 0)
 
 
 def _gravity(finding: Finding) -> tuple[int, bool, float]:

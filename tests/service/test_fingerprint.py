@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from gateway.shield.fingerprint import fingerprint
+from gateway.service.judging.fingerprint import fingerprint
 
 SOURCES = {
     "__init__": "",
@@ -33,7 +33,7 @@ def test_a_fingerprint_follows_what_a_module_runs_and_nothing_else(tmp_path, mon
         for name, source in SOURCES.items():
             (package / f"{name}.py").write_text(source.replace(old, text))
         monkeypatch.syspath_prepend(package.parent)
-        found.add(fingerprint("parts.root"))
+        found.add(fingerprint("parts.root", "parts"))
         for name in [name for name in sys.modules if name.partition(".")[0] == "parts"]:
             del sys.modules[name]
     assert len(found) == 1 + matters

@@ -1,4 +1,4 @@
-"""Names the code that turns transitions into experience, so that a snapshot outlives upgrades of everything else."""
+"""Names a piece of code, so that a snapshot outlives upgrades of everything else."""
 
 import ast
 import hashlib
@@ -8,16 +8,17 @@ from pathlib import Path
 from types import ModuleType
 
 
-def fingerprint(root: str) -> str:
-    """A hash of a module's code and of all that it imports from its own top-level package, directly or not.
+def fingerprint(root: str, within: str) -> str:
+    """A hash of a module's code and of all that it imports from the package `within`, directly or not.
 
     Imports are followed, so no file can be forgotten. Comments and docstrings do not count, and of an imported number
     only the value does.
     """
-    package, parts, waiting = root.partition(".")[0], {}, [root]
+    parts: dict[str, str] = {}
+    waiting = [root]
     while waiting:
         name = waiting.pop()
-        if name in parts or name.partition(".")[0] != package:
+        if name in parts or not f"{name}.".startswith(f"{within}."):
             continue
         module = import_module(name)
         tree = ast.parse(Path(module.__file__ or "").read_bytes())
@@ -36,7 +37,3 @@ def fingerprint(root: str) -> str:
                         waiting.append(value.__name__ if isinstance(value, ModuleType) else source)
         parts[name] = ast.dump(tree)
     return hashlib.sha256(repr(sorted(parts.items())).encode()).hexdigest()[:16]
-
-
-EXPERIENCE = fingerprint("gateway.shield.learning.experience")
-"""`Shield.recall`, `accept`, `discard`, `snapshot` and `restore` leave all their work to that module."""
