@@ -23,7 +23,7 @@ _SCORING = ("reward", "threshold", "limits")
 _VERDICT_CODES = {verdict.value: code for code, verdict in enumerate(Verdict)}
 
 
-class Experience(NamedTuple):
+class Table(NamedTuple):
     """A row for each transition, in the journal's order."""
 
     plant: PlantFile
@@ -43,7 +43,7 @@ class Experience(NamedTuple):
     with other actions or limits. No columns where actions are continuous."""
 
 
-def read_experience(reader: Reader, plant: PlantFile | None = None) -> Experience:
+def read_experience(reader: Reader, plant: PlantFile | None = None) -> Table:
     """All that may be learned from, in the terms of `plant`, which by default is the journal's latest plant file.
 
     Left out are unknown outcomes, excluded spans, readings of a frozen sensor, data that is set aside or discarded,
@@ -143,10 +143,10 @@ class _Rows:
         self._set_aside, self._unbroken = None, self._unbroken and accepted
         del self._fed[:]
 
-    def arrays(self, plant: PlantFile) -> Experience:
+    def arrays(self, plant: PlantFile) -> Table:
         fatal, follows, by_agent = np.asarray(self._flags).reshape(-1, 3).T.astype(bool, order="C")
         follows[:1] = False
-        return Experience(
+        return Table(
             plant,
             states=np.asarray(self._states).reshape(-1, len(plant.names)),
             actions=np.asarray(self._actions),
