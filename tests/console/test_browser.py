@@ -95,7 +95,7 @@ def test_an_idle_plant_is_live_but_a_frozen_gateway_a_stalled_loop_and_a_lost_pl
     thaw.set()
     expect(page.locator("#dead")).to_be_hidden()
 
-    async def hang_then_fail(deadline):
+    async def hang_then_fail(deadline, **options):
         while thaw.is_set():
             await asyncio.sleep(0.01)
         raise PlantUnreachable(MARKUP)
