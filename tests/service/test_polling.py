@@ -1,7 +1,14 @@
 import asyncio
 
+import pytest
+
 from gateway.service.host import polling
 from gateway.service.host.polling import Polling
+
+
+@pytest.fixture(autouse=True)
+def two_processors(monkeypatch):
+    monkeypatch.setattr(polling, "PROCESSORS", 2)
 
 
 class Counted(Polling):
@@ -20,16 +27,17 @@ async def polled(waiting, seconds):
 
 
 async def test_polling_ends_with_the_wait(monkeypatch):
-    monkeypatch.setattr(polling, "POLL_SECONDS", 100)
-    waiting = Counted(wanted=True)
+    waiting = Counted(100)
     assert [await polled(waiting, 0.002) for _ in range(5)] == [True] * 5
     polls = waiting.polls
     await asyncio.sleep(0.01)
     assert waiting.polls == polls
-    assert not await polled(Counted(wanted=False), 0.002)
+    assert not await polled(Counted(0), 0.002)
+    monkeypatch.setattr(polling, "PROCESSORS", 1)
+    assert not await polled(Counted(100), 0.002)
 
 
 async def test_polling_that_does_not_pay_grows_rare():
-    waiting = Counted(wanted=True)
+    waiting = Counted(0.001)
     tried = [number for number in range(40) if await polled(waiting, 0.003)]
     assert tried == [0, 1, 3, 7, 15, 31]

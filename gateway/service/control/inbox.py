@@ -11,6 +11,8 @@ from gateway.shield.spec import Action
 
 EXPECTED_PERIODS = 3
 """For how long after an agent was last heard from the backup leaves it time to propose."""
+POLL_SECONDS = 0.001
+"""For a proposal in lockstep. An agent that thinks for longer can use the processor better."""
 
 
 class Refused(Exception):
@@ -44,7 +46,7 @@ class Inbox:
         self._loop = asyncio.get_running_loop()
         self._bell: asyncio.Future[None] | None = None
         self._rung = False
-        self._polling = Polling(wanted=period is None)
+        self._polling = Polling(POLL_SECONDS if period is None else 0.0)
 
     @property
     def agent_expected(self) -> bool:

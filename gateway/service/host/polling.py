@@ -1,23 +1,24 @@
 """Keeps the event loop awake for an answer that is about to come."""
 
 import asyncio
+import os
 import time
 
-POLL_SECONDS = 0.001
-"""At most, for one wait."""
+PROCESSORS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 LONGEST_REST = 1024
 """Waits."""
 
 
 class Polling:
-    """Put around one recurring wait. A processor that sleeps takes some 100 µs to wake and to refill its caches.
+    """Put around one recurring wait. A processor that sleeps is slow to wake, and wakes with cold caches.
 
     Where polling does not bring the answer in time, the other side is slow or needs this very processor. It is then
     left off for twice as many waits each time.
     """
 
-    def __init__(self, *, wanted: bool) -> None:
-        self._wanted = wanted
+    def __init__(self, seconds: float) -> None:
+        """`seconds`: for how long to poll in one wait, at most."""
+        self._seconds = seconds if PROCESSORS > 1 else 0.0  # the only one is needed for the answer
         self._loop = asyncio.get_running_loop()
         self._until: float | None = None
         self._next: asyncio.Handle | None = None
@@ -26,8 +27,8 @@ class Polling:
     def __enter__(self) -> None:
         if self._resting:
             self._resting -= 1
-        elif self._wanted:
-            self._until = time.monotonic() + POLL_SECONDS
+        elif self._seconds:
+            self._until = time.monotonic() + self._seconds
             self._next = self._loop.call_soon(self._poll, self._until)
 
     def __exit__(self, *_: object) -> None:

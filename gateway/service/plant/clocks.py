@@ -11,6 +11,8 @@ from plant_adapters.protocol import PlantUnreachable
 
 IDLE_SECONDS = 0.25
 """Between readouts of a lockstep plant that nobody drives, so that losing it is noticed."""
+POLL_SECONDS = 0.003
+"""For a lockstep plant's answer. The agent waits for it too, and leaves its processor free."""
 WINDOW = 0.5
 """Periods in which a proposal may come. The other half is for the command to land before the plant's next scan."""
 WATCHING_WINDOW = 0.8
@@ -36,7 +38,7 @@ class Arrival(NamedTuple):
 
 class Lockstep:
     def __init__(self, link: Link) -> None:
-        self._link, self._polling = link, Polling(wanted=True)
+        self._link, self._polling = link, Polling(POLL_SECONDS)
 
     def restart(self, readout: Readout) -> None:
         pass
