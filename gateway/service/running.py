@@ -54,7 +54,10 @@ class Service:
         self.parts.inbox.hear()
         if step != (present := self.parts.perception.present.step):
             raise Refused("stale", f"The proposal is for step {step}, but the plant is at step {present}.")
-        return self.parts.inbox.put(action, arrived)
+        ticket = self.parts.inbox.put(action, arrived)
+        if not ticket.late:
+            self.parts.learner.right_of_way.claim()  # until the command has left
+        return ticket
 
     def stop(self) -> None:
         """Take the plant home, let go, and end `run`."""
