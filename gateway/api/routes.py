@@ -56,6 +56,7 @@ class Api:
         return json_response({"ready": ready}, 200 if ready else 503)
 
     async def _metrics(self, request: web.Request) -> web.Response:
+        await self._service.lull()
         return web.Response(body=self._parts.metrics.page(), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
 
     async def _spec(self, request: web.Request) -> web.Response:

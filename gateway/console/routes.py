@@ -36,10 +36,10 @@ class Console:
     """Consoles ask and are answered. Nothing is pushed, so a slow or vanished one leaves nothing waiting here."""
 
     def __init__(self, service: Service) -> None:
-        self._parts, self._views = service.parts, service.views
+        self._parts, self._views, self._lull = service.parts, service.views, service.lull
         self._trends = trends.Trends()
         self._vetoes = Vetoes(service.parts.guard, service.views)
-        self._area = SafeArea(service.parts.guard)
+        self._area = SafeArea(service.parts.guard, service.parts.clock.until_lull)
         self._run = secrets.token_hex(8)
         found = files("gateway.console").joinpath("static").iterdir()
         self._files = {each.name: each.read_bytes() for each in found if PurePath(each.name).suffix in _TYPES}
@@ -68,6 +68,7 @@ class Console:
 
     async def _feed(self, request: web.Request) -> web.Response:
         """All that is new since the answer whose `cursor` comes back as the query. After a restart, everything."""
+        await self._lull()
         known = request.query.get("run") == self._run
         steps, vetoes = (_number(request, key) if known else 0 for key in ("steps", "vetoes"))
         frame = {
@@ -86,6 +87,7 @@ class Console:
         axes, count = (_number(request, "x"), _number(request, "y")), len(self._parts.file.names)
         if axes[0] == axes[1] or max(axes) >= count:
             raise Refused("malformed", f"x and y must be two different signals, from 0 to {count - 1}.")
+        await self._lull()
         now = self._parts.perception.now
         return json_response({"map": self._area.latest(axes, now.readout.state) if now and not self._doubt() else None})
 

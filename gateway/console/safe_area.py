@@ -45,7 +45,8 @@ def cell(assessment: Assessment) -> str:
 
 
 class SafeArea:
-    def __init__(self, guard: Guard) -> None:
+    def __init__(self, guard: Guard, until_lull: Callable[[], float]) -> None:
+        self._until_lull = until_lull
         self._guard, self._signals = guard, guard.shield.spec.signals
         self._wanted: dict[Axes, tuple[float, Sequence[float]]] = {}
         self._maps: dict[Axes, tuple[_Basis, View]] = {}
@@ -78,6 +79,7 @@ class SafeArea:
 
     def _redraw(self, axes: Axes, basis: _Basis, state: Sequence[float]) -> None:
         try:
+            self._rest(0)
             assess = self._guard.shield.what_if()
             if axes not in self._maps:  # something to look at soon, which also tells what a cell costs
                 self._maps[axes] = basis, self._draw(assess, axes, basis, state, FEWEST_CELLS)
@@ -111,7 +113,7 @@ class SafeArea:
         return {"axes": axes, "side": side, "cells": "".join(cells), "time": time.time(), **basis._asdict()}
 
     def _rest(self, seconds: float) -> None:
-        if self._closed.wait(seconds):
+        if self._closed.wait(seconds) or self._closed.wait(self._until_lull()):
             raise _Closed
 
 

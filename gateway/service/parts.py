@@ -48,6 +48,8 @@ class Parts:
         self.succession = Succession(file, self.guard, self.perception, self.authority, self.alarms, self.commander)
         self.tenure = Tenure(file, self.authority, self.alarms, self.commander)
         self.clock = (
-            Lockstep(link) if period is None else Periodic(link, period, file.plant.watchdog, self.metrics.ticked)
+            Lockstep(link, self.learner.fitting)
+            if period is None
+            else Periodic(link, period, file.plant.watchdog, self.metrics.ticked)
         )
-        self.inbox = Inbox(period)
+        self.inbox = Inbox(period, self.learner.fitting)

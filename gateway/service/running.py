@@ -59,6 +59,11 @@ class Service:
             self.parts.learner.right_of_way.claim()  # until the command has left
         return ticket
 
+    async def lull(self) -> None:
+        """Wait, for under a period, until a few milliseconds of work cannot make a tick late."""
+        if seconds := self.parts.clock.until_lull():
+            await asyncio.sleep(seconds)
+
     def stop(self) -> None:
         """Take the plant home, let go, and end `run`."""
         if not self.parts.authority.stopping:

@@ -14,6 +14,9 @@ def two_processors(monkeypatch):
 class Counted(Polling):
     polls = 0
 
+    def __init__(self, seconds, contended=False):
+        super().__init__(seconds, lambda: contended)
+
     def _poll(self, until):
         self.polls += 1
         super()._poll(until)
@@ -33,6 +36,7 @@ async def test_polling_ends_with_the_wait(monkeypatch):
     await asyncio.sleep(0.01)
     assert waiting.polls == polls
     assert not await polled(Counted(0), 0.002)
+    assert not await polled(Counted(100, contended=True), 0.002)
     monkeypatch.setattr(polling, "PROCESSORS", 1)
     assert not await polled(Counted(100), 0.002)
 

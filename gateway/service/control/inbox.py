@@ -3,6 +3,7 @@
 import asyncio
 import math
 import time
+from collections.abc import Callable
 from typing import NamedTuple
 
 from gateway.service.host.polling import Polling
@@ -38,7 +39,7 @@ class Ticket(NamedTuple):
 
 
 class Inbox:
-    def __init__(self, period: float | None) -> None:
+    def __init__(self, period: float | None, fitting: Callable[[], bool]) -> None:
         self.ticket: Ticket | None = None
         self._period = period or 0.0
         self._decided = False
@@ -46,7 +47,7 @@ class Inbox:
         self._loop = asyncio.get_running_loop()
         self._bell: asyncio.Future[None] | None = None
         self._rung = False
-        self._polling = Polling(POLL_SECONDS if period is None else 0.0)
+        self._polling = Polling(POLL_SECONDS if period is None else 0.0, fitting)
 
     @property
     def agent_expected(self) -> bool:

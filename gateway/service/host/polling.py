@@ -3,6 +3,7 @@
 import asyncio
 import os
 import time
+from collections.abc import Callable
 
 PROCESSORS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 LONGEST_REST = 1024
@@ -16,8 +17,9 @@ class Polling:
     left off for twice as many waits each time.
     """
 
-    def __init__(self, seconds: float) -> None:
-        """`seconds`: for how long to poll in one wait, at most."""
+    def __init__(self, seconds: float, contended: Callable[[], bool]) -> None:
+        """For at most `seconds` in one wait. Not while `contended`: it would keep the interpreter from that thread."""
+        self._contended = contended
         self._seconds = seconds if PROCESSORS > 1 else 0.0  # the only one is needed for the answer
         self._loop = asyncio.get_running_loop()
         self._until: float | None = None
@@ -27,7 +29,7 @@ class Polling:
     def __enter__(self) -> None:
         if self._resting:
             self._resting -= 1
-        elif self._seconds:
+        elif self._seconds and not self._contended():
             self._until = time.monotonic() + self._seconds
             self._next = self._loop.call_soon(self._poll, self._until)
 

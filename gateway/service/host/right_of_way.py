@@ -2,6 +2,7 @@
 
 import sys
 import threading
+import time
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -9,6 +10,9 @@ T = TypeVar("T")
 
 LONGEST_SECONDS = 0.005
 """After that the other thread goes on regardless, so no fault of the loop can hold it up."""
+STINT_SECONDS = 0.0003
+"""Of work, before the other thread offers its processor. A scheduler may let a busy thread keep that for 4 ms, while
+the loop, the disk's driver or a simulator waits for it."""
 
 
 class RightOfWay:
@@ -18,6 +22,7 @@ class RightOfWay:
     def __init__(self) -> None:
         self._claimed = False
         self._free = threading.Event()
+        self._stint_ends = 0.0
 
     def claim(self) -> None:
         self._free.clear()
@@ -39,3 +44,6 @@ class RightOfWay:
     def _halt(self, *_: object) -> None:
         if self._claimed and not self._free.wait(LONGEST_SECONDS):
             self._claimed = False
+        elif time.monotonic() > self._stint_ends:
+            time.sleep(0)
+            self._stint_ends = time.monotonic() + STINT_SECONDS

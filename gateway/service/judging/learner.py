@@ -31,6 +31,9 @@ class Learner:
         self._failed = False
         self._steps = self._steps_at_lesson = 0
 
+    def fitting(self) -> bool:
+        return self._worker.busy
+
     async def keep_up(self, version: int) -> None:
         """Call between steps. `version` is the journal's position, up to which the shield has been fed."""
         self._steps += 1

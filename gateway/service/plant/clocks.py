@@ -21,6 +21,10 @@ TOLERANCE = 0.25
 """Periods. A tick that is later than this is late, and a step whose length is off by more is not learned from."""
 LAG = 0.2
 """Periods by which ticks follow the plant's scan where no ack can be waited for, to keep clear of its jitter."""
+SHORT_PERIOD = 0.05
+"""Seconds. Below this, a scrape or a console's work takes long enough to make a tick late."""
+LULL = (0.45, 0.6)
+"""Periods after a tick. The command has usually left by then, and the next tick is still far."""
 POLLS = 20
 """Readouts a period, at most, while waiting for the plant's scan."""
 
@@ -37,14 +41,17 @@ class Arrival(NamedTuple):
 
 
 class Lockstep:
-    def __init__(self, link: Link) -> None:
-        self._link, self._polling = link, Polling(POLL_SECONDS)
+    def __init__(self, link: Link, fitting: Callable[[], bool]) -> None:
+        self._link, self._polling = link, Polling(POLL_SECONDS, fitting)
 
     def restart(self, readout: Readout) -> None:
         pass
 
     def window(self, *, watching: bool, wanted: bool) -> float:
         return IDLE_SECONDS
+
+    def until_lull(self) -> float:
+        return 0.0
 
     async def step(self, before: Readout, command: Command | None) -> Arrival:
         with self._polling:
@@ -94,6 +101,13 @@ class Periodic:
         """Seconds left for a proposal. Unless one is `wanted`, the backup need not wait."""
         share = WATCHING_WINDOW if watching and not self._seeking else self._window if wanted else 0.0
         return self._due + share * self._period - time.monotonic()
+
+    def until_lull(self) -> float:
+        """Seconds for which work that can wait should do so. Any thread may ask."""
+        phase = (time.monotonic() - self._due) / self._period % 1
+        if self._period >= SHORT_PERIOD or LULL[0] <= phase <= LULL[1]:
+            return 0.0
+        return (LULL[0] - phase) % 1 * self._period
 
     async def step(self, before: Readout, command: Command | None) -> Arrival:
         link, period = self._link, self._period
