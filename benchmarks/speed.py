@@ -2,7 +2,7 @@
 
 python -m benchmarks.speed [PART]...
 
-All parts take about 20 minutes, and need a machine that is otherwise idle, Chromium, and 7 GB in the temporary folder.
+All parts take about 25 minutes, and need a machine that is otherwise idle, Chromium, and 7 GB in the temporary folder.
 """
 
 import statistics
