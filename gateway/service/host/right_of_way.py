@@ -17,7 +17,7 @@ the loop, the disk's driver or a simulator waits for it."""
 
 class RightOfWay:
     """The loop lets go of the interpreter at each system call. A busy thread takes it, and the loop then waits some
-    100 µs to get it back, about five times between a proposal and its command."""
+    100 µs to get it back, several times between a proposal and its command."""
 
     def __init__(self) -> None:
         self._claimed = False
