@@ -39,12 +39,12 @@ def stage(data):
             time.sleep(SLOW_SECONDS)
         commit(self, **options)
 
-    def faulty_fit(self):
+    def faulty_fit(self, *fitter):
         if "learner_raises" in on:
             raise MemoryError("staged")
         while "learner_hangs" in on:
             time.sleep(0.01)
-        return fit(self)
+        return fit(self, *fitter)
 
     Writer.commit, Lesson.fit = slow_commit, faulty_fit
     Shield.refit_due = property(lambda self: due(self) or bool(on & FIT_ALWAYS))

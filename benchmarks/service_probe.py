@@ -5,6 +5,7 @@ import http.client
 import re
 from pathlib import Path
 
+import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
 
@@ -21,7 +22,10 @@ def metrics(client):
 
 
 def megabytes(pid, field="VmRSS"):
-    return int(re.search(rf"{field}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1000
+    """Of a process and its children. Pages that they share count twice."""
+    family = [pid, *(child.pid for child in psutil.Process(pid).children())]
+    statuses = [Path(f"/proc/{each}/status").read_text() for each in family]
+    return sum(int(re.search(rf"{field}:\s*(\d+)", status)[1]) for status in statuses) / 1000
 
 
 def peak_megabytes(pid):

@@ -1,9 +1,10 @@
-"""`gateway serve`: the service, its API and its console in one process, until a signal comes."""
+"""`gateway serve`: the service, its API and its console, until a signal comes."""
 
 import asyncio
 import contextlib
 import gc
 import json
+import math
 import sys
 from collections.abc import AsyncIterator, Callable
 from pathlib import Path
@@ -22,13 +23,16 @@ from gateway.files import replacing
 from gateway.plantfile import PlantFile
 from gateway.plantfile.link import open_plant
 from gateway.service.host.logs import logging_to_stderr
+from gateway.service.host.priority import take_precedence
 from gateway.service.host.signals import stop_signals
+from gateway.service.judging.fitter import Fitter
+from gateway.service.plant.clocks import SHORT_PERIOD
 from gateway.service.running import Service, open_service
 from gateway.service.status.authority import Mode
 from plant_adapters.protocol import Plant
 
 SWITCH_SECONDS = 0.0001
-"""For how long the learner's thread may keep the interpreter from the control loop. Python's default is 5 ms."""
+"""For how long another thread may keep the interpreter from the control loop. Python's default is 5 ms."""
 
 log = structlog.get_logger()
 
@@ -37,11 +41,11 @@ def serve(file: PlantFile, data: Path, listener: Listener, mode: Mode | None) ->
     """Whether it let go inside known_safe, with everything in the journal."""
     sys.setswitchinterval(SWITCH_SECONDS)
     # A fit that spread over every core would take the loop's too.
-    with logging_to_stderr(file.name), threadpool_limits(1):
-        return uvloop.run(_serve(file, data, listener, mode))
+    with logging_to_stderr(file.name), threadpool_limits(1), contextlib.closing(Fitter()) as fitter:
+        return uvloop.run(_serve(file, data, listener, mode, fitter))
 
 
-async def _serve(file: PlantFile, data: Path, listener: Listener, mode: Mode | None) -> bool:
+async def _serve(file: PlantFile, data: Path, listener: Listener, mode: Mode | None, fitter: Fitter) -> bool:
     log.info("starting")
     loop = asyncio.get_running_loop()
     told_to_stop: asyncio.Future[None] = loop.create_future()
@@ -58,6 +62,10 @@ async def _serve(file: PlantFile, data: Path, listener: Listener, mode: Mode | N
         told_to_stop.add_done_callback(lambda _: service.stop())
         if told_to_stop.done():  # before the loop's first turn can take control
             service.stop()
+        service.parts.learner.fit = fitter.fit
+        if (file.plant.seconds or math.inf) < SHORT_PERIOD:
+            log.info("short_period", real_time=take_precedence())
+            service.parts.recorder.on_its_thread(take_precedence)
         gc.freeze()  # a full collection of all that was imported would make a tick late
         await service.run()
     return service.clean

@@ -178,7 +178,6 @@ class ControlLoop:
             parts.snapshots.take(parts.guard.shield, parts.recorder.writer)
 
     def _announce(self, record: DecisionRecord, ticket: Ticket | None) -> None:
-        self._parts.learner.right_of_way.release()
         self._parts.metrics.decided(record, time.monotonic() - ticket.arrived if ticket else None)
         self._parts.recorder.get_ready(sync=False)
         if record.handover:

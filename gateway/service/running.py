@@ -54,10 +54,7 @@ class Service:
         self.parts.inbox.hear()
         if step != (present := self.parts.perception.present.step):
             raise Refused("stale", f"The proposal is for step {step}, but the plant is at step {present}.")
-        ticket = self.parts.inbox.put(action, arrived)
-        if not ticket.late:
-            self.parts.learner.right_of_way.claim()  # until the command has left
-        return ticket
+        return self.parts.inbox.put(action, arrived)
 
     async def lull(self) -> None:
         """Wait, for under a period, until a few milliseconds of work cannot make a tick late."""

@@ -18,7 +18,7 @@ class Polling:
     """
 
     def __init__(self, seconds: float, contended: Callable[[], bool]) -> None:
-        """For at most `seconds` in one wait. Not while `contended`: it would keep the interpreter from that thread."""
+        """For at most `seconds` in one wait. Not while `contended`: a fit has better use for the processor."""
         self._contended = contended
         self._seconds = seconds if PROCESSORS > 1 else 0.0  # the only one is needed for the answer
         self._loop = asyncio.get_running_loop()

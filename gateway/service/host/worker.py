@@ -29,9 +29,13 @@ class Job(Generic[T]):
             raise self.error
         return self._result
 
-    async def wait(self, seconds: float) -> bool:
+    def block(self, seconds: float) -> bool:
         """Whether it is done by then. If not, it still goes on."""
-        if self.done or self._running.acquire(timeout=min(BLOCK_SECONDS, seconds)):
+        return self.done or self._running.acquire(timeout=seconds)
+
+    async def wait(self, seconds: float) -> bool:
+        """The same for the event loop."""
+        if self.block(min(BLOCK_SECONDS, seconds)):
             return True
         loop, finished = asyncio.get_running_loop(), asyncio.Event()
         self._wake = lambda: loop.call_soon_threadsafe(finished.set)

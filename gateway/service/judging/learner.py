@@ -1,13 +1,13 @@
-"""Refits the shield's model on a thread, while the loop goes on with the model that it has."""
+"""Refits the shield's model aside, while the loop goes on with the model that it has."""
 
 import time
 from functools import partial
 
-from gateway.service.host.right_of_way import RightOfWay
 from gateway.service.host.worker import Job, Worker
 from gateway.service.judging.guard import Guard
 from gateway.service.status.alarms import Alarm, Alarms
-from gateway.shield.lesson import Model
+from gateway.shield.learning.identification import fit_dynamics
+from gateway.shield.lesson import Fit, Model
 
 PATIENCE = 20.0
 """Seconds, some forty times the longest ordinary fit. After that the learner counts as hung."""
@@ -22,8 +22,8 @@ LONGEST_WAIT = 2.0
 class Learner:
     def __init__(self, guard: Guard, alarms: Alarms, *, lockstep: bool) -> None:
         self.fits = 0
-        self.right_of_way = RightOfWay()
-        """A fit halts while this is claimed."""
+        self.fit: Fit = fit_dynamics
+        """Called on the learner's thread."""
         self._guard, self._alarms, self._lockstep = guard, alarms, lockstep
         self._worker = Worker("learner")
         self._fit: Job[Model] | None = None
@@ -41,7 +41,7 @@ class Learner:
         shield = self._guard.shield
         due = time.monotonic() > self._began + RETRY_SECONDS if self._failed else shield.refit_due
         if self._fit is None and due and not self._guard.busy:
-            self._fit = self._worker.submit(partial(self.right_of_way.giving_way, shield.lesson(version).fit))
+            self._fit = self._worker.submit(partial(shield.lesson(version).fit, self.fit))
             self._began, self._steps_at_lesson = time.monotonic(), self._steps
         ahead = self._steps - self._steps_at_lesson + 1 > LEAD * self._steps
         if self._fit is not None and self._lockstep and ahead and not self._alarms.why(Alarm.LEARNER):

@@ -69,6 +69,9 @@ class Recorder:
         if self._in_place():
             self.writer.get_ready(sync=sync)
 
+    def on_its_thread(self, call: Callable[[], object]) -> None:
+        self._worker.submit(call)
+
     def _in_place(self) -> bool:
         """Two hand-offs to a thread cost as much as a commit. They are spared where a stall can do no harm."""
         return self._plant_waits and self._took < BLOCK_SECONDS and not self._worker.busy

@@ -23,29 +23,29 @@ from gateway.shield.constants import (
 )
 from gateway.shield.learning import regression
 from gateway.shield.learning.dynamics import Dynamics, blank_dynamics
-from gateway.shield.learning.memory import Samples
+from gateway.shield.learning.evidence import Evidence
 from gateway.shield.learning.regression import Regression
 from gateway.shield.learning.shape import Problem
 from gateway.shield.learning.trust import Ground
-from gateway.shield.spec import Floats, PlantBackup, ShieldSpec
+from gateway.shield.spec import Floats
 
 
-def fit_dynamics(spec: ShieldSpec, samples: Samples, now: int, lifetime: float, clearance: float) -> Dynamics | None:
-    sensors, size = len(spec.sensors), len(spec.signals)
-    lows, highs = np.array([(each.low, each.high) for each in spec.signals]).T
+def fit_dynamics(evidence: Evidence) -> Dynamics | None:
+    samples, lows, highs = evidence.samples, evidence.lows, evidence.highs
+    sensors, size = evidence.sensors, len(lows)
+    learns_backup, learns_reward = evidence.learns_backup, evidence.learns_reward
     wild = np.abs(samples.windows[:, :, :-1] - (lows + highs) / 2) > WILDEST * (highs - lows)
-    samples = samples.where(~wild.any(axis=(1, 2))) if wild.any() else samples
-    learns_backup = isinstance(spec.backup, PlantBackup)
+    samples = samples.where(np.logical_not(wild.any(axis=(1, 2)))) if wild.any() else samples
+    evidence = evidence._replace(samples=samples)
     if (samples.by_plant.sum() if learns_backup else len(samples.times)) < FEWEST_SAMPLES:
         return None
     rewards = samples.windows[:, -1, -1]
-    learns_reward = spec.reward is None and spec.threshold is not None
     if learns_reward and np.isfinite(rewards).sum() < FEWEST_SAMPLES:
         return None
-    reward_span = float(np.nanmax(np.abs(rewards - (spec.threshold or 0)))) if learns_reward else 1.0
+    reward_span = float(np.nanmax(np.abs(rewards - evidence.threshold))) if learns_reward else 1.0
     spans = np.append(highs - lows, reward_span or 1.0)
 
-    table = _Table(spec, samples, spans, now, lifetime)
+    table = _Table(evidence, spans)
     columns = [*range(sensors, size)] * learns_backup + [*range(sensors)] + [size] * learns_reward
     fits = [regression.fit(table.problem(column), may_jump=column < sensors) for column in columns]
     # A reward feeds nothing back, so its errors do not grow; it is bounded through the state that it depends on.
@@ -65,11 +65,11 @@ def fit_dynamics(spec: ShieldSpec, samples: Samples, now: int, lifetime: float, 
     own_moves = moves[samples.by_plant if learns_backup else slice(None), sensors:size]
     return _pack(columns, fits, table)._replace(
         moves=np.column_stack((own_moves.min(axis=0), own_moves.max(axis=0))),
-        threshold=float(spec.threshold or 0),
-        clearance=clearance,
+        threshold=evidence.threshold,
+        clearance=evidence.clearance,
         leaps=np.where(np.array(columns) < size, leaps[columns], math.inf),
         extrapolations=EXTRAPOLATION * strides * np.maximum(blur, LEAST_BLUR),
-        ground=Ground.survey(spec, samples, 1 + int(WITNESSES * blur.max()), vouching),
+        ground=Ground.survey(evidence, 1 + int(WITNESSES * blur.max()), vouching),
         controller=(size - sensors) * learns_backup,
     )
 
@@ -77,11 +77,12 @@ def fit_dynamics(spec: ShieldSpec, samples: Samples, now: int, lifetime: float, 
 class _Table:
     """Every value in a sample's window as a variable. Variable 0 is the constant."""
 
-    def __init__(self, spec: ShieldSpec, samples: Samples, spans: Floats, now: int, lifetime: float) -> None:
-        self._sensors, self._actuators = range(len(spec.sensors)), range(len(spec.sensors), len(spec.signals))
-        self._absolute, self._threshold = spec.absolute_actions, spec.threshold or 0.0
-        self._samples, self._lifetime, self.spans = samples, lifetime, spans
-        self._ages = (now + int(lifetime / 2) - samples.times).astype(float)
+    def __init__(self, evidence: Evidence, spans: Floats) -> None:
+        samples, size = evidence.samples, len(evidence.lows)
+        self._sensors, self._actuators = range(evidence.sensors), range(evidence.sensors, size)
+        self._absolute, self._threshold = evidence.absolute_actions, evidence.threshold
+        self._samples, self._lifetime, self.spans = samples, evidence.lifetime, spans
+        self._ages = (evidence.now + int(evidence.lifetime / 2) - samples.times).astype(float)
         self._repeatable = bool(samples.repeats.mean() > 2)
         self.sources = [(0, 0)]
         self.sources += [(lag, column) for lag in range(SENSOR_LAGS + 1) for column in self._sensors]
@@ -93,7 +94,7 @@ class _Table:
         self._variables[:, 0] = 1
         self._complete = lags <= samples.depths[:, None]
         self._variable = {source: index for index, source in enumerate(self.sources) if index}
-        self._past = self._at(range(2, HISTORY + 1), range(len(spec.signals)))
+        self._past = self._at(range(2, HISTORY + 1), range(size))
 
     def problem(self, column: int) -> Problem:
         windows, sensors, actuators = self._samples.windows, self._sensors, self._actuators

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gateway.shield.compiled import inlined
 from gateway.shield.constants import LEAST_RADIUS, TRUST_RADIUS, WIDEST_BALL
-from gateway.shield.learning.memory import Samples, situations
-from gateway.shield.spec import Floats, PlantBackup, ShieldSpec
+from gateway.shield.learning.evidence import Evidence
+from gateway.shield.learning.memory import situations
+from gateway.shield.spec import Floats
 
 _DIAGONALS_UP_TO = 4
 """Signals. With more, the fence would have too many sides."""
@@ -34,20 +34,19 @@ class Ground(NamedTuple):
         return cls(np.zeros((0, 0)), 0, np.zeros(0), np.zeros((0, 0)), 1.0)
 
     @classmethod
-    def survey(cls, spec: ShieldSpec, samples: Samples, witnesses: int, vouching: NDArray[np.bool_]) -> "Ground":
+    def survey(cls, evidence: Evidence, witnesses: int, vouching: NDArray[np.bool_]) -> "Ground":
         """On or beyond each side of the fence lie `witnesses` of the `vouching` samples."""
-        sensors = len(spec.sensors)
+        samples, sensors, spans = evidence.samples, evidence.sensors, evidence.highs - evidence.lows
         # An env's action is no place that the plant is in: any of them can be tried anywhere.
-        size = sensors if spec.absolute_actions else len(spec.signals)
+        size = sensors if evidence.absolute_actions else len(spans)
         moves = np.abs(samples.windows[:, -1, :-1] - samples.windows[:, -2, :-1]).T
         steps = np.array(
             [np.median(each[each > 0] if i >= sensors and each.any() else each) for i, each in enumerate(moves)]
         )
-        spans = np.array([each.high - each.low for each in spec.signals])
         radii = np.maximum(TRUST_RADIUS * spans, LEAST_RADIUS * steps)[:size]
         points = situations(samples.windows, sensors)[:, :size] / radii
         landmarks = _thinned(points)
-        own = _thinned(points[samples.by_plant]) if isinstance(spec.backup, PlantBackup) else None
+        own = _thinned(points[samples.by_plant]) if evidence.learns_backup else None
         # A transition that repeats to the last digit is hardly noise, so its word counts for much more.
         votes = np.minimum(samples.repeats**3, witnesses) * vouching
         return cls(
@@ -57,43 +56,6 @@ class Ground(NamedTuple):
             _fence(points.repeat(votes, axis=0), witnesses),
             min(max(size / 2, 1.0), WIDEST_BALL),
         )
-
-
-@inlined
-def situate(ground: Ground, path: Floats, row: int, sensors: int, situation: Floats) -> None:
-    """Write where the step into `row` takes place, in radii."""
-    for i in range(len(ground.scales)):
-        situation[i] = path[row - (i < sensors), i] * ground.scales[i]
-
-
-@inlined
-def beyond(ground: Ground, situation: Floats) -> float:
-    """How far a situation lies outside all that has been seen."""
-    size, furthest = len(ground.scales), 0.0
-    for side in range(len(ground.fence)):
-        along = 0.0
-        for i in range(size):
-            along += ground.fence[side, i] * situation[i]
-        if along != along:
-            return math.inf
-        furthest = max(furthest, ground.fence[side, size] - along, along - ground.fence[side, size + 1])
-    return furthest
-
-
-@inlined
-def landmark_near(ground: Ground, situation: Floats, steered: bool, slack: float, hint: int) -> int:
-    """A landmark within `slack` balls, or -1. Searches outwards from the landmark `hint`."""
-    size, count = len(ground.scales), ground.steered if steered else len(ground.landmarks)
-    reach = (slack * ground.ball) ** 2
-    for turn in range(2 * count):  # 0, +1, -1, +2, -2, ...
-        landmark = min(hint, count - 1) + ((turn + 1) >> 1 if turn & 1 else -(turn >> 1))
-        if 0 <= landmark < count:
-            distance = 0.0
-            for i in range(size):
-                distance += (situation[i] - ground.landmarks[landmark, i]) ** 2
-            if distance <= reach:
-                return landmark
-    return -1
 
 
 def _fence(points: Floats, witnesses: int) -> Floats:

@@ -15,7 +15,7 @@ from gateway.shield.constants import (
 )
 from gateway.shield.language.machine import Code
 from gateway.shield.learning.dynamics import Dynamics
-from gateway.shield.learning.trust import beyond, landmark_near, situate
+from gateway.shield.rollout.prediction import beyond, landmark_near, situate
 from gateway.shield.rollout.report import (
     CLEAR,
     CONSTRAINT,

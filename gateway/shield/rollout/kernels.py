@@ -5,10 +5,10 @@ import math
 from gateway.shield.compiled import kernel, long_kernel
 from gateway.shield.constants import HISTORY, IGNORANCE_SIGMAS, NEGLIGIBLE
 from gateway.shield.language.machine import Code, Ints
-from gateway.shield.learning.dynamics import COLUMN, Dynamics, predict
-from gateway.shield.learning.trust import beyond, landmark_near, situate
+from gateway.shield.learning.dynamics import COLUMN, Dynamics
 from gateway.shield.rollout.estimate import estimate, find_crest, first_stray
 from gateway.shield.rollout.particles import bound
+from gateway.shield.rollout.prediction import beyond, landmark_near, predict, situate
 from gateway.shield.rollout.report import BOUND, CLEAR, ENDING, HARM, MARGIN, ON_DATA, STEPS, STRAYED, WHEN, note
 from gateway.shield.rollout.stepping import Workspace
 from gateway.shield.spec import Floats

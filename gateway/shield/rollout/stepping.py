@@ -8,7 +8,8 @@ import numpy as np
 from gateway.shield.compiled import inlined
 from gateway.shield.constants import HISTORY, HORIZON, IGNORANCE_SIGMAS, NOISE_SIGMAS
 from gateway.shield.language.machine import BACKUP, HOME, MARGINS, Code, Ints, backup_change, moved, run
-from gateway.shield.learning.dynamics import COLUMN, JUMPY, Dynamics, predict
+from gateway.shield.learning.dynamics import COLUMN, JUMPY, Dynamics
+from gateway.shield.rollout.prediction import predict
 from gateway.shield.rollout.report import NOW
 from gateway.shield.spec import Floats
 
