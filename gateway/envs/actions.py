@@ -28,6 +28,8 @@ class Choices:
         options = [range(start, start + size) for start, size in zip(starts, sizes, strict=True)]
         self._combinations = list(itertools.product(*options))
         self._indexes: dict[Any, int] = {combination: index for index, combination in enumerate(self._combinations)}
+        if len(options) == 1:  # A backup's answer is looked up some hundred times a step.
+            self._indexes |= {value: index for index, value in enumerate(options[0])}
         self._options = options
         switches = [(part, value) for part, values in enumerate(options) for value in values[1:] or values]
         self.actuators = tuple(Actuator(f"action[{part}]=={value}", 0, 1, 1) for part, value in switches)
@@ -37,9 +39,7 @@ class Choices:
         }
 
     def to_shield(self, action: Any) -> Action:
-        index = self._indexes.get(
-            (action,) if isinstance(action, _INTEGERS) else tuple(np.asarray(action).ravel().tolist())
-        )
+        index = self._indexes.get(action if type(action) is int else _parts(action))
         if index is None:
             raise ValueError(f"{action!r} is not in the action space {self._space}")
         return index
@@ -57,6 +57,10 @@ class Choices:
         chosen = zip(*itertools.compress(self._combinations, allowed), strict=True)
         parts = zip(self._options, map(set, chosen), strict=True)
         return [np.array([value in occurring for value in values], np.int8) for values, occurring in parts]
+
+
+def _parts(action: Any) -> tuple[Any, ...]:
+    return (action,) if isinstance(action, _INTEGERS) else tuple(np.asarray(action).ravel().tolist())
 
 
 class Levels:

@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Callable, Sequence
+from operator import methodcaller
 from typing import Any, Literal, SupportsFloat
 
 import gymnasium as gym
@@ -144,14 +145,14 @@ class ShieldWrapper(gym.Wrapper[Observation, Any, Observation, Any], gym.utils.R
 
 
 def _observation_of(space: gym.spaces.Box) -> Callable[[Floats], Observation]:
-    """From the shield's state, which ends with the last action, to what the user's functions expect."""
-    size, shape, dtype = math.prod(space.shape), space.shape, space.dtype
+    """From the shield's sensors to what the user's functions expect, which is theirs to keep."""
+    shape, dtype = space.shape, space.dtype
     if not np.issubdtype(dtype, np.floating):
         low, high = (0, 1) if dtype == np.bool_ else (np.iinfo(str(dtype)).min, np.iinfo(str(dtype)).max)
-        return lambda state: np.rint(state[:size]).clip(low, high).astype(dtype).reshape(shape)
+        return lambda state: np.rint(state).clip(low, high).astype(dtype).reshape(shape)
     if len(shape) != 1:
-        return lambda state: state[:size].astype(dtype).reshape(shape)
-    return lambda state: state[:size].astype(dtype)
+        return lambda state: state.astype(dtype).reshape(shape)
+    return np.ndarray.copy if dtype == np.float64 else methodcaller("astype", dtype)
 
 
 def _sensors(space: gym.spaces.Box, ranges: Sequence[Range | None] | None) -> tuple[Signal, ...]:

@@ -1,4 +1,4 @@
-"""How the shield's inner loops are compiled, and how they call back into Python."""
+"""How the shield's inner loops are compiled."""
 
 import hashlib
 from collections.abc import Callable
@@ -8,8 +8,6 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from llvmlite import ir
-from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Result = TypeVar("Result")
@@ -69,15 +67,3 @@ def inlined(function: Function) -> Function:
     """Compile a function that only kernels call."""
     options: dict[str, Any] = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
     return cast(Function, numba.njit(**options)(function))
-
-
-def _call_address(_context: Any, address: Any, argument: Any) -> Any:
-    def generate(_target: Any, builder: Any, _signature: Any, values: Any) -> None:
-        pointer = ir.FunctionType(ir.VoidType(), [ir.IntType(64)]).as_pointer()
-        builder.call(builder.inttoptr(values[0], pointer), [values[1]])
-
-    return numba.void(numba.int64, numba.int64), generate
-
-
-call_address = cast(Callable[[int, int], None], intrinsic(_call_address))
-"""Call `void f(int64)` by its address. Unlike a function object, an integer is quick to pass and can be cached."""

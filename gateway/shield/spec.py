@@ -86,7 +86,7 @@ class ShieldSpec:
     on_surprise: Literal["lock_out", "relearn"] = "lock_out"
     estimator: Literal["rollout", "local-quadratic"] = "rollout"
     absolute_actions: bool = False
-    """Actions are the actuators' new values, not changes, as in a Gymnasium env."""
+    """Actions are the actuators' new values, not changes, as in a Gymnasium env. Functions get the sensors alone."""
 
     @cached_property
     def signals(self) -> tuple[Signal, ...]:

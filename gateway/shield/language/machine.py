@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gateway.shield.compiled import call_address, inlined, kernel
+from gateway.shield.compiled import inlined, kernel
+from gateway.shield.language.interpreter import call_python
 from gateway.shield.spec import Floats
 
 Ints = NDArray[np.int64]
@@ -60,7 +61,7 @@ class Code(NamedTuple):
     sensors: int
     absolute: bool
     python: int
-    """The address of the function that runs the program's Python callables."""
+    """The `id` of the function that runs the program's Python callables. 0 if it has none."""
 
 
 @inlined
@@ -72,7 +73,8 @@ def run(code: Code, routine: int, path: Floats, row: int) -> None:
     for i in range(code.routines[routine], code.routines[routine + 1]):
         op, first, second = instructions[i, 0], instructions[i, 2], instructions[i, 3]
         if op == Op.PYTHON:
-            call_address(code.python, first)
+            r[instructions[i, 1]] = math.nan  # which stands if the function raises
+            call_python(code.python, first)
             continue
         if op == Op.PAST:
             r[instructions[i, 1]] = path[row - first, second]

@@ -4,6 +4,7 @@ import math
 
 from gateway.shield.compiled import kernel, long_kernel
 from gateway.shield.constants import HISTORY, IGNORANCE_SIGMAS, NEGLIGIBLE
+from gateway.shield.language.interpreter import give_lock, take_lock
 from gateway.shield.language.machine import Code, Ints
 from gateway.shield.learning.dynamics import COLUMN, Dynamics
 from gateway.shield.rollout.estimate import estimate, find_crest, first_stray
@@ -30,6 +31,7 @@ def judge(
     for row in range(HISTORY):
         for column in range(history.shape[1]):
             work.path[row, column] = history[len(history) - HISTORY + row, column]
+    lock = take_lock() if code.python else 0
     for index in range(count):
         report = reports[index]
         for field in range(len(report)):
@@ -55,6 +57,8 @@ def judge(
         report[BOUND], report[MARGIN] = work.lowest[0], math.inf
         for constraint in range(int(guards_reward), len(code.margins)):
             report[MARGIN] = min(report[MARGIN], work.lowest[constraint])
+    if code.python:
+        give_lock(lock)
 
 
 @kernel
