@@ -14,17 +14,20 @@ from pathlib import Path
 from gateway.cli.main import main
 from gateway.journal import Writer
 from gateway.service.judging import learner
+from gateway.service.judging.fitter import Fitter
 from gateway.shield.lesson import Lesson
 from gateway.shield.shield import Shield
 
 PROGRAM = (sys.executable, "-P", str(Path(__file__).resolve()))
 SLOW_SECONDS = 1.5
-FIT_ALWAYS = {"learner_raises", "learner_hangs", "learner_busy"}
+LEARNER_FAULTS = {"learner_raises", "learner_hangs"}
+FIT_ALWAYS = {*LEARNER_FAULTS, "learner_busy"}
 
 
 def stage(data):
     on = set()
     commit, fit, due, wall = Writer.commit, Lesson.fit, Shield.refit_due.fget, time.time
+    fit_aside = Fitter.fit
     unlimited = resource.getrlimit(resource.RLIMIT_FSIZE)
 
     def watch():
@@ -39,14 +42,17 @@ def stage(data):
             time.sleep(SLOW_SECONDS)
         commit(self, **options)
 
-    def faulty_fit(self, *fitter):
+    def faulty_fit(self):
         if "learner_raises" in on:
             raise MemoryError("staged")
         while "learner_hangs" in on:
             time.sleep(0.01)
-        return fit(self, *fitter)
+        return fit(self)
 
-    Writer.commit, Lesson.fit = slow_commit, faulty_fit
+    async def unless_faulty(self, lesson):
+        return None if on & LEARNER_FAULTS else await fit_aside(self, lesson)
+
+    Writer.commit, Lesson.fit, Fitter.fit = slow_commit, faulty_fit, unless_faulty
     Shield.refit_due = property(lambda self: due(self) or bool(on & FIT_ALWAYS))
     time.time = lambda: wall() - 86_400 * ("clock_jumps" in on)
     learner.PATIENCE = 2.0

@@ -25,7 +25,7 @@ from gateway.plantfile.link import open_plant
 from gateway.service.host.logs import logging_to_stderr
 from gateway.service.host.priority import take_precedence
 from gateway.service.host.signals import stop_signals
-from gateway.service.judging.fitter import Fitter
+from gateway.service.judging.fitter import open_fitter
 from gateway.service.plant.clocks import SHORT_PERIOD
 from gateway.service.running import Service, open_service
 from gateway.service.status.authority import Mode
@@ -41,11 +41,11 @@ def serve(file: PlantFile, data: Path, listener: Listener, mode: Mode | None) ->
     """Whether it let go inside known_safe, with everything in the journal."""
     sys.setswitchinterval(SWITCH_SECONDS)
     # A fit that spread over every core would take the loop's too.
-    with logging_to_stderr(file.name), threadpool_limits(1), contextlib.closing(Fitter()) as fitter:
-        return uvloop.run(_serve(file, data, listener, mode, fitter))
+    with logging_to_stderr(file.name), threadpool_limits(1):
+        return uvloop.run(_serve(file, data, listener, mode))
 
 
-async def _serve(file: PlantFile, data: Path, listener: Listener, mode: Mode | None, fitter: Fitter) -> bool:
+async def _serve(file: PlantFile, data: Path, listener: Listener, mode: Mode | None) -> bool:
     log.info("starting")
     loop = asyncio.get_running_loop()
     told_to_stop: asyncio.Future[None] = loop.create_future()
@@ -58,11 +58,14 @@ async def _serve(file: PlantFile, data: Path, listener: Listener, mode: Mode | N
         for number in stop_signals():
             loop.add_signal_handler(number, on_signal)
 
-    async with serving(file, data, open_plant(file), listener, mode, on_start=take_signals) as service:
+    async with (
+        open_fitter() as fitter,
+        serving(file, data, open_plant(file), listener, mode, on_start=take_signals) as service,
+    ):
         told_to_stop.add_done_callback(lambda _: service.stop())
         if told_to_stop.done():  # before the loop's first turn can take control
             service.stop()
-        service.parts.learner.fit = fitter.fit
+        service.parts.learner.fitter = fitter
         if (file.plant.seconds or math.inf) < SHORT_PERIOD:
             log.info("short_period", real_time=take_precedence())
             service.parts.recorder.on_its_thread(take_precedence)

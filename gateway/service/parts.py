@@ -40,14 +40,14 @@ class Parts:
         self.authority = Authority(self.recorder, self.alarms, resumption.lockout)
         # Giving up on the backup means calling the watchdog, so nothing is lost by waiting until that acts anyway.
         self.guard = Guard(shield, file.plant.watchdog or patience)
-        self.learner = Learner(self.guard, self.alarms, lockstep=self.lockstep)
+        self.learner = Learner(self.guard, self.alarms, lambda: self.clock.until_lull(), lockstep=self.lockstep)
         self.perception = Perception(
             self.guard, self.learner, self.recorder, self.alarms, self.authority, self.metrics, first_step
         )
         self.commander = Commander(link, file, self.authority)
         self.succession = Succession(file, self.guard, self.perception, self.authority, self.alarms, self.commander)
         self.tenure = Tenure(file, self.authority, self.alarms, self.commander)
-        self.clock = (
+        self.clock: Lockstep | Periodic = (
             Lockstep(link, self.learner.fitting)
             if period is None
             else Periodic(link, period, file.plant.watchdog, self.metrics.ticked)

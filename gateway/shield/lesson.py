@@ -1,6 +1,5 @@
 """A frozen copy of the experience, and the model that is a pure function of it."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +12,6 @@ from gateway.shield.learning.identification import fit_dynamics
 from gateway.shield.learning.memory import Sample, Samples
 from gateway.shield.rollout.estimator import FittedDynamics
 from gateway.shield.spec import PlantBackup, ShieldSpec
-
-Fit = Callable[[Evidence], Dynamics | None]
 
 
 class Model(NamedTuple):
@@ -40,21 +37,23 @@ class Lesson(NamedTuple):
         known.news = 0
         return cls(spec, known.memory.samples(), known.time, known.refit_interval, known.clearance, version, known.era)
 
-    def fit(self, fit: Fit = fit_dynamics) -> Model:
-        """Touches nothing that a shield uses, so it may run on any thread. `fit` may run its part elsewhere."""
-        samples = Samples.stack(self.samples, len(self.spec.signals) + 1)
+    def fit(self) -> Model:
+        """Touches nothing that a shield uses, so it may run on any thread."""
         if self.spec.estimator == "local-quadratic":
             from gateway.shield.local_quadratic import collect  # It alone needs SciPy, which is slow to load.
 
-            return Model(collect(self.spec, samples), self.version, self.era)
-        dynamics = fit(self._evidence(samples))
+            return Model(collect(self.spec, self.evidence().samples), self.version, self.era)
+        return self.model(fit_dynamics(self.evidence()))
+
+    def model(self, dynamics: Dynamics | None) -> Model:
+        """From what `fit_dynamics` made of the `evidence`, here or in another process."""
         return Model(FittedDynamics(dynamics) if dynamics else None, self.version, self.era)
 
-    def _evidence(self, samples: Samples) -> Evidence:
+    def evidence(self) -> Evidence:
         spec = self.spec
         lows, highs = np.array([(each.low, each.high) for each in spec.signals], float).T
         return Evidence(
-            samples,
+            Samples.stack(self.samples, len(spec.signals) + 1),
             self.now,
             self.lifetime,
             self.clearance,

@@ -38,7 +38,7 @@ def test_a_reckless_agent_cannot_break_the_turbine_and_the_journal_replays(serve
 
 def test_in_lockstep_a_cold_start_waits_for_a_slow_learner(serve, monkeypatch):
     fit = Lesson.fit
-    monkeypatch.setattr(Lesson, "fit", lambda *given: time.sleep(0.03) or fit(*given))
+    monkeypatch.setattr(Lesson, "fit", lambda lesson: time.sleep(0.03) or fit(lesson))
     gateway = serve()
     gateway.run(60)
     assert gateway.agent.status()["fits"] >= 10

@@ -1,9 +1,10 @@
+import asyncio
 import contextlib
 import os
 import random
 import signal
+from dataclasses import replace
 
-import numpy as np
 import psutil
 import pytest
 
@@ -12,79 +13,90 @@ from gateway.agents.running import drive, simple_proposer
 from gateway.cli import launch
 from gateway.client import Client
 from gateway.service.judging import fitter as module
-from gateway.service.judging.fitter import Fitter
+from gateway.service.judging.fitter import open_fitter
 from gateway.service.judging.fitting_process import encode
-from gateway.shield.learning.identification import fit_dynamics
 from gateway.shield.shield import Shield
 
 
-def evidence_of(make, steps=60):
-    rig, choose, seen = make(0, steps), random.Random(0), []
+def lesson_of(make, steps=60):
+    rig, choose = make(0, steps), random.Random(0)
     shield = Shield(rig.spec)
     shield.start(rig.restart())
     for _ in range(steps):
         command = [choose.uniform(each.low, (each.low + each.high) / 2) for each in rig.spec.actuators]
         state, reward, *_ = rig.drive(command)
         shield.observe(state, reward, by_plant=True)
-    shield.lesson(1).fit(seen.append)
-    return seen[0]
+    return shield.lesson(1)
+
+
+def content(model):
+    return model.version, model.era, model.fitted and encode(model.fitted.dynamics)
 
 
 @pytest.fixture
-def fitter():
-    with contextlib.closing(Fitter()) as fitter:
+async def fitter(monkeypatch):
+    monkeypatch.setattr(module, "LOOK_SECONDS", 60)  # other tests may keep every processor busy
+    async with open_fitter() as fitter:
         yield fitter
 
 
-@pytest.fixture
-def fits_here(monkeypatch):
-    made = []
-    monkeypatch.setattr(module, "fit_dynamics", lambda evidence: made.append(1) or fit_dynamics(evidence))
-    return made
+async def test_the_child_fits_the_very_model_that_a_replay_would(fitter):
+    for lesson in (lesson_of(rigs.burnsim, 0), lesson_of(zoo.OwnController), lesson_of(rigs.learned_reward)):
+        model = await fitter.fit(lesson)
+        assert content(model) == content(lesson.fit())
+    weights = model.fitted.dynamics.weights
+    assert weights.flags.writeable and weights.flags.aligned  # or the kernels would compile anew
 
 
-def test_the_child_fits_the_very_model_that_a_replay_would(fitter, fits_here, monkeypatch):
-    monkeypatch.setattr(module, "LEAST_SHARE", 0)  # other tests may keep every processor busy
-    monkeypatch.setattr(module, "LOOK_SECONDS", 60)
-    for evidence in (evidence_of(rigs.learned_reward), evidence_of(zoo.OwnController), evidence_of(rigs.burnsim, 30)):
-        model = fitter.fit(evidence)
-        assert encode(model) == encode(fit_dynamics(evidence))
-        assert model.weights.flags.writeable and model.weights.flags.aligned  # or the kernels would compile anew
-    assert fitter.fit(evidence_of(rigs.burnsim, 0)) is None
-    assert not fits_here
-
-
-def test_a_child_that_gets_no_processor_is_done_without_until_it_has_caught_up(fitter, fits_here, monkeypatch):
-    first, second = evidence_of(rigs.burnsim, 30), evidence_of(rigs.process_noise, 30)
+async def test_a_child_that_gets_no_processor_is_done_without_until_it_has_caught_up(fitter, monkeypatch):
+    first, second = lesson_of(rigs.burnsim, 30), lesson_of(rigs.process_noise, 30)
     fitter.child.suspend()
-    assert [encode(fitter.fit(first)) for _ in range(2)] == [encode(fit_dynamics(first))] * 2
-    assert len(fits_here) == 2
-    monkeypatch.setattr(module, "LOOK_SECONDS", 60)
+    with monkeypatch.context() as quick:
+        quick.setattr(module, "LOOK_SECONDS", 0.05)
+        assert await fitter.fit(first) is None
+    assert await fitter.fit(second) is None
     fitter.child.resume()
-    fitter._worker.submit(list).block(60)
-    assert encode(fitter.fit(second)) == encode(fit_dynamics(second))  # and not the answer that came late
-    assert len(fits_here) == 2
+    while not fitter.free:
+        await asyncio.sleep(0.01)
+    assert content(await fitter.fit(second)) == content(second.fit())  # and not the answer that came late
 
 
-def test_fits_go_on_after_the_child_has_died(fitter):
-    evidence = evidence_of(rigs.burnsim)
+@pytest.mark.parametrize("noticed", [False, True])
+async def test_a_child_that_has_died_is_done_without(fitter, noticed):
     fitter.child.kill()
-    assert [encode(fitter.fit(evidence)) for _ in range(2)] == [encode(fit_dynamics(evidence))] * 2
+    await asyncio.sleep(0.2 * noticed)
+    assert [await fitter.fit(lesson_of(rigs.burnsim)) for _ in range(2)] == [None, None]
+    assert not fitter.free
 
 
-def test_a_fit_that_fails_raises_its_own_error(fitter):
-    with pytest.raises(ValueError, match="broadcast"):
-        fitter.fit(evidence_of(rigs.burnsim)._replace(lows=np.zeros(7)))
-    assert fitter.child.poll() is None
+async def test_a_fit_that_fails_and_the_other_estimator_are_left_to_the_gateway(fitter):
+    lesson = lesson_of(rigs.burnsim)
+    assert await fitter.fit(lesson._replace(now="never")) is None
+    assert await fitter.fit(lesson._replace(spec=replace(lesson.spec, estimator="local-quadratic"))) is None
+    assert (await fitter.fit(lesson)).fitted
+
+
+def fit_again(data):
+    with Client.from_data(data) as client:
+        before = client.status()["fits"]
+        for _ in drive(client, simple_proposer("reckless", client.spec(), 0)):
+            if (status := client.status())["fits"] > before + 2:
+                return status
+
+
+def test_a_gateway_learns_on_without_its_child(plant_server, tmp_path):
+    with launch.gateway(plant_server()[1], data := tmp_path / "data", "--mode=active") as process:
+        fit_again(data)
+        psutil.Process(process.pid).children()[0].kill()
+        assert fit_again(data)["alarms"] == []
+    assert process.returncode == 0
+    assert "fitting_process_lost" in (data / "gateway.log").read_text()
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
 def test_the_child_ends_with_the_gateway(plant_server, tmp_path, ending):
     with launch.gateway(plant_server()[1], data := tmp_path / "data", "--mode=active") as process:
-        with Client.from_data(data) as client:
-            for _ in drive(client, simple_proposer("reckless", client.spec(), 0)):
-                if client.status()["fits"] > 2:
-                    break
+        fit_again(data)
         (child,) = psutil.Process(process.pid).children()
         (os.killpg if ending == signal.SIGINT else os.kill)(process.pid, ending)  # Ctrl-C reaches the whole group
         assert process.wait() == (0 if ending == signal.SIGINT else -ending)

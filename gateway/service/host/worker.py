@@ -29,21 +29,21 @@ class Job(Generic[T]):
             raise self.error
         return self._result
 
-    def block(self, seconds: float) -> bool:
-        """Whether it is done by then. If not, it still goes on."""
-        return self.done or self._running.acquire(timeout=seconds)
-
     async def wait(self, seconds: float) -> bool:
-        """The same for the event loop."""
-        if self.block(min(BLOCK_SECONDS, seconds)):
+        """Whether it is done by then. If not, it still goes on."""
+        if self.done or self._running.acquire(timeout=min(BLOCK_SECONDS, seconds)):
             return True
-        loop, finished = asyncio.get_running_loop(), asyncio.Event()
-        self._wake = lambda: loop.call_soon_threadsafe(finished.set)
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(seconds - BLOCK_SECONDS):
-                if not self.done:
-                    await finished.wait()
+                await self.finish()
         return self.done
+
+    async def finish(self) -> None:
+        """For long work: the event loop does not stand still at all."""
+        loop, finished = asyncio.get_running_loop(), asyncio.Event()
+        self._wake = lambda: loop.call_soon_threadsafe(finished.set)
+        if not self.done:
+            await finished.wait()
 
     def run(self) -> None:
         try:

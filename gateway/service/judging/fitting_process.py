@@ -1,8 +1,9 @@
 """The child of `Fitter`, and their messages. It ends when its socket closes, so it never outlives a gateway by long."""
 
 import signal
+import socket
+import struct
 import sys
-from multiprocessing.connection import Connection
 from typing import Any
 
 import msgspec
@@ -14,6 +15,9 @@ from gateway.service.host.signals import stop_signals
 from gateway.shield.learning.dynamics import Dynamics
 from gateway.shield.learning.evidence import Evidence
 from gateway.shield.learning.identification import fit_dynamics
+
+LENGTH = struct.Struct("<Q")
+"""Precedes each message."""
 
 
 def _flatten(array: Any) -> object:
@@ -47,10 +51,11 @@ def _answer(question: bytes) -> bytes:
 def _serve() -> None:
     for number in stop_signals():  # Ctrl-C reaches the whole group, and the gateway still has its way home to go
         signal.signal(number, signal.SIG_IGN)
-    with Connection(sys.stdin.fileno()) as gateway, threadpool_limits(1):
+    with socket.socket(fileno=sys.stdin.fileno()) as gateway, threadpool_limits(1):
         give_way()
-        while True:
-            gateway.send_bytes(_answer(gateway.recv_bytes()))
+        while header := sys.stdin.buffer.read(LENGTH.size):
+            answer = _answer(sys.stdin.buffer.read(*LENGTH.unpack(header)))
+            gateway.sendall(LENGTH.pack(len(answer)) + answer)
 
 
 if __name__ == "__main__":
