@@ -25,7 +25,7 @@ def megabytes(pid, field="VmRSS"):
     """Of a process and its children. Pages that they share count twice."""
     family = [pid, *(child.pid for child in psutil.Process(pid).children())]
     statuses = [Path(f"/proc/{each}/status").read_text() for each in family]
-    return sum(int(re.search(rf"{field}:\s*(\d+)", status)[1]) for status in statuses) / 1000
+    return sum(map(int, re.findall(rf"{field}:\s*(\d+)", "".join(statuses)))) / 1000
 
 
 def peak_megabytes(pid):

@@ -67,7 +67,7 @@ async def _serve(file: PlantFile, data: Path, listener: Listener, mode: Mode | N
             service.stop()
         service.parts.learner.fitter = fitter
         if (file.plant.seconds or math.inf) < SHORT_PERIOD:
-            log.info("short_period", real_time=take_precedence())
+            log.info("short_period", took_priority=take_precedence())
             service.parts.recorder.on_its_thread(take_precedence)
         gc.freeze()  # a full collection of all that was imported would make a tick late
         await service.run()

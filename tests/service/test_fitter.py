@@ -29,6 +29,10 @@ def lesson_of(make, steps=60):
     return shield.lesson(1)
 
 
+def fit(fitter, lesson):
+    return fitter.fit(lesson, until_lull=lambda: 0.0)
+
+
 def content(model):
     return model.version, model.era, model.fitted and encode(model.fitted.dynamics)
 
@@ -40,9 +44,10 @@ async def fitter(monkeypatch):
         yield fitter
 
 
-async def test_the_child_fits_the_very_model_that_a_replay_would(fitter):
-    for lesson in (lesson_of(rigs.burnsim, 0), lesson_of(zoo.OwnController), lesson_of(rigs.learned_reward)):
-        model = await fitter.fit(lesson)
+async def test_the_child_fits_the_very_model_that_a_replay_would(fitter, monkeypatch):
+    monkeypatch.setattr(module, "PIECE_BYTES", 5000)
+    for lesson in (lesson_of(rigs.burnsim, 1), lesson_of(zoo.OwnController), lesson_of(rigs.learned_reward)):
+        model = await fit(fitter, lesson)
         assert content(model) == content(lesson.fit())
     weights = model.fitted.dynamics.weights
     assert weights.flags.writeable and weights.flags.aligned  # or the kernels would compile anew
@@ -53,27 +58,34 @@ async def test_a_child_that_gets_no_processor_is_done_without_until_it_has_caugh
     fitter.child.suspend()
     with monkeypatch.context() as quick:
         quick.setattr(module, "LOOK_SECONDS", 0.05)
-        assert await fitter.fit(first) is None
-    assert await fitter.fit(second) is None
+        quick.setattr(module, "REST_SECONDS", 0.1)
+        assert await fit(fitter, first) is None
+    assert await fit(fitter, second) is None
     fitter.child.resume()
     while not fitter.free:
         await asyncio.sleep(0.01)
-    assert content(await fitter.fit(second)) == content(second.fit())  # and not the answer that came late
+    assert content(await fit(fitter, second)) == content(second.fit())  # and not the answer that came late
 
 
 @pytest.mark.parametrize("noticed", [False, True])
 async def test_a_child_that_has_died_is_done_without(fitter, noticed):
     fitter.child.kill()
     await asyncio.sleep(0.2 * noticed)
-    assert [await fitter.fit(lesson_of(rigs.burnsim)) for _ in range(2)] == [None, None]
+    assert [await fit(fitter, lesson_of(rigs.burnsim)) for _ in range(2)] == [None, None]
     assert not fitter.free
 
 
 async def test_a_fit_that_fails_and_the_other_estimator_are_left_to_the_gateway(fitter):
     lesson = lesson_of(rigs.burnsim)
-    assert await fitter.fit(lesson._replace(now="never")) is None
-    assert await fitter.fit(lesson._replace(spec=replace(lesson.spec, estimator="local-quadratic"))) is None
-    assert (await fitter.fit(lesson)).fitted
+    assert await fit(fitter, lesson._replace(now="never")) is None
+    assert await fit(fitter, lesson._replace(spec=replace(lesson.spec, estimator="local-quadratic"))) is None
+    assert (await fit(fitter, lesson)).fitted
+
+
+async def test_a_system_that_allows_no_child_is_no_error(monkeypatch, tmp_path):
+    monkeypatch.setattr("sys.executable", str(tmp_path / "missing"))
+    async with open_fitter() as fitter:
+        assert fitter is None
 
 
 def fit_again(data):

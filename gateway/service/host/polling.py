@@ -1,11 +1,11 @@
 """Keeps the event loop awake for an answer that is about to come."""
 
 import asyncio
-import os
 import time
 from collections.abc import Callable
 
-PROCESSORS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+from gateway.service.host.priority import PROCESSORS
+
 LONGEST_REST = 1024
 """Waits."""
 

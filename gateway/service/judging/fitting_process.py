@@ -15,12 +15,19 @@ from gateway.service.host.signals import stop_signals
 from gateway.shield.learning.dynamics import Dynamics
 from gateway.shield.learning.evidence import Evidence
 from gateway.shield.learning.identification import fit_dynamics
+from gateway.shield.learning.memory import Samples
 
 LENGTH = struct.Struct("<Q")
-"""Precedes each message."""
+"""Precedes each message. A question is the evidence in pieces, and then an empty message."""
+
+
+def framed(message: bytes) -> bytes:
+    return LENGTH.pack(len(message)) + message
 
 
 def _flatten(array: Any) -> object:
+    if isinstance(array, np.generic):
+        return array.item()
     return array.dtype.str, array.shape, np.ascontiguousarray(array).data
 
 
@@ -41,10 +48,19 @@ def decode_answer(answer: bytes) -> Dynamics | None:
     return _ANSWERS.decode(answer)
 
 
-def _answer(question: bytes) -> bytes:
+def _read() -> bytes:
+    header = sys.stdin.buffer.read(LENGTH.size)
+    if not header:
+        sys.exit()
+    return sys.stdin.buffer.read(*LENGTH.unpack(header))
+
+
+def _answer(question: list[bytes]) -> bytes:
     try:
-        return encode(fit_dynamics(_QUESTIONS.decode(question)))
-    except Exception:  # the gateway meets the same error in its own fit, and can report it
+        pieces = [_QUESTIONS.decode(each) for each in question]
+        samples = Samples(*map(np.concatenate, zip(*(each.samples for each in pieces), strict=True)))
+        return encode(fit_dynamics(pieces[0]._replace(samples=samples)))
+    except Exception:  # the gateway then tries the fit itself, and reports what goes wrong
         return b""
 
 
@@ -53,9 +69,8 @@ def _serve() -> None:
         signal.signal(number, signal.SIG_IGN)
     with socket.socket(fileno=sys.stdin.fileno()) as gateway, threadpool_limits(1):
         give_way()
-        while header := sys.stdin.buffer.read(LENGTH.size):
-            answer = _answer(sys.stdin.buffer.read(*LENGTH.unpack(header)))
-            gateway.sendall(LENGTH.pack(len(answer)) + answer)
+        while True:
+            gateway.sendall(framed(_answer(list(iter(_read, b"")))))
 
 
 if __name__ == "__main__":

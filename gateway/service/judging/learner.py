@@ -50,10 +50,8 @@ class Learner:
             self._collect()
 
     async def _learn(self, lesson: Lesson) -> Model | Exception:
-        if seconds := self._until_lull():  # gathering the samples takes a millisecond or two
-            await asyncio.sleep(seconds)
         try:
-            if self.fitter and (model := await self.fitter.fit(lesson)):
+            if self.fitter and (model := await self.fitter.fit(lesson, self._until_lull)):
                 return model
             job = self._worker.submit(lesson.fit)
             await job.finish()

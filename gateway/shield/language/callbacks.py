@@ -23,7 +23,7 @@ class Callbacks:
         self._state.flags.writeable = False
         self._failure: BaseException | None = None
         self._callback = self._call
-        self.address = id(self._callback) if calls else 0
+        self.id = id(self._callback) if calls else 0
         """Of the function that makes the call with a given index. It is valid for as long as this object lives."""
 
     def take_failure(self) -> Exception | None:

@@ -27,20 +27,20 @@ call_python = cast(Callable[[int, int], None], intrinsic(_call_python))
 """Call a function of one integer by its `id`. Unlike an object, that is quick to pass and can be cached."""
 
 
-def _take_lock(_context: Any) -> Any:
+def _take_gil(_context: Any) -> Any:
     def generate(target: Any, builder: Any, _signature: Any, _values: Any) -> Any:
         return builder.load(target.get_python_api(builder).gil_ensure())
 
     return numba.intc(), generate
 
 
-def _give_lock(_context: Any, taken: Any) -> Any:
+def _give_gil(_context: Any, taken: Any) -> Any:
     def generate(target: Any, builder: Any, _signature: Any, values: Any) -> None:
         target.get_python_api(builder).gil_release(cgutils.alloca_once_value(builder, values[0]))
 
     return numba.void(numba.intc), generate
 
 
-take_lock = cast(Callable[[], int], intrinsic(_take_lock))
+take_gil = cast(Callable[[], int], intrinsic(_take_gil))
 """In a long kernel, around many a `call_python`, each of which would take the interpreter lock and give it back."""
-give_lock = cast(Callable[[int], None], intrinsic(_give_lock))
+give_gil = cast(Callable[[int], None], intrinsic(_give_gil))

@@ -74,7 +74,7 @@ class Program:
             ),
             sensors=len(spec.sensors),
             absolute=spec.absolute_actions,
-            python=self._callbacks.address,
+            python=self._callbacks.id,
         )
         self._path = np.zeros((HISTORY + 1, self._size + 1))
         self._evaluate = prepared(machine.evaluate, self.code, self._path)

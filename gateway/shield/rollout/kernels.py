@@ -4,7 +4,7 @@ import math
 
 from gateway.shield.compiled import kernel, long_kernel
 from gateway.shield.constants import HISTORY, IGNORANCE_SIGMAS, NEGLIGIBLE
-from gateway.shield.language.interpreter import give_lock, take_lock
+from gateway.shield.language.interpreter import give_gil, take_gil
 from gateway.shield.language.machine import Code, Ints
 from gateway.shield.learning.dynamics import COLUMN, Dynamics
 from gateway.shield.rollout.estimate import estimate, find_crest, first_stray
@@ -31,7 +31,7 @@ def judge(
     for row in range(HISTORY):
         for column in range(history.shape[1]):
             work.path[row, column] = history[len(history) - HISTORY + row, column]
-    lock = take_lock() if code.python else 0
+    gil = take_gil() if code.python else 0  # Nothing may return or raise until it is given back.
     for index in range(count):
         report = reports[index]
         for field in range(len(report)):
@@ -58,7 +58,7 @@ def judge(
         for constraint in range(int(guards_reward), len(code.margins)):
             report[MARGIN] = min(report[MARGIN], work.lowest[constraint])
     if code.python:
-        give_lock(lock)
+        give_gil(gil)
 
 
 @kernel
