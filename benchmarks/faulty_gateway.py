@@ -49,8 +49,8 @@ def stage(data):
             time.sleep(0.01)
         return fit(self)
 
-    async def unless_faulty(self, lesson):
-        return None if on & LEARNER_FAULTS else await fit_aside(self, lesson)
+    async def unless_faulty(self, *given):
+        return None if on & LEARNER_FAULTS else await fit_aside(self, *given)
 
     Writer.commit, Lesson.fit, Fitter.fit = slow_commit, faulty_fit, unless_faulty
     Shield.refit_due = property(lambda self: due(self) or bool(on & FIT_ALWAYS))

@@ -132,7 +132,10 @@ def while_refitting(steps=10_000):
         before, fits = metrics(client), client.status()["fits"]
         over_socket(client, propose, steps)
         after, bucket = metrics(client), "gateway_decision_seconds_bucket 0.001"
-        return Promptness((after[bucket] - before[bucket]) / steps, steps, client.status()["fits"] - fits)
+        status = client.status()
+        if status["alarms"] or status["fits"] == fits:
+            raise SystemExit(f"the steps did not fall within fits: {status}")
+        return Promptness((after[bucket] - before[bucket]) / steps, steps, status["fits"] - fits)
 
 
 @click.command(help=__doc__)

@@ -1,5 +1,6 @@
 import math
 import random
+import signal
 from dataclasses import replace
 
 import numpy as np
@@ -215,6 +216,26 @@ def test_a_backup_that_never_gets_home_keeps_the_agent_off():
 def test_a_python_backup_judges_as_the_same_rule_does():
     function = Bench(600, backup=FunctionBackup(lambda state: INCREASE if state[1] <= 0.4 else DECREASE))
     assert function.journal == Bench(600).journal
+
+
+def test_ctrl_c_is_never_lost_in_a_roll_out():
+    shield = Bench(300, backup=FunctionBackup(lambda state: INCREASE if state[1] <= 0.4 else DECREASE)).shield
+    assess, rung = shield.what_if(), []
+
+    def interrupt(*_):
+        rung.append(True)
+        raise KeyboardInterrupt
+
+    before = signal.signal(signal.SIGVTALRM, interrupt)
+    try:
+        for _ in range(50):
+            rung.clear()
+            with pytest.raises(KeyboardInterrupt):
+                signal.setitimer(signal.ITIMER_VIRTUAL, 0.001)
+                while not rung:
+                    assess((0.5, 0.7))
+    finally:
+        signal.signal(signal.SIGVTALRM, before)
 
 
 @pytest.mark.parametrize(

@@ -62,6 +62,8 @@ class Code(NamedTuple):
     absolute: bool
     python: int
     """The `id` of the function that runs the program's Python callables. 0 if it has none."""
+    failures: int
+    """The `id` of the list for what they raise."""
 
 
 @inlined
@@ -74,7 +76,7 @@ def run(code: Code, routine: int, path: Floats, row: int) -> None:
         op, first, second = instructions[i, 0], instructions[i, 2], instructions[i, 3]
         if op == Op.PYTHON:
             r[instructions[i, 1]] = math.nan  # which stands if the function raises
-            call_python(code.python, first)
+            call_python(code.python, first, code.failures)
             continue
         if op == Op.PAST:
             r[instructions[i, 1]] = path[row - first, second]

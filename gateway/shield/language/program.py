@@ -74,7 +74,8 @@ class Program:
             ),
             sensors=len(spec.sensors),
             absolute=spec.absolute_actions,
-            python=self._callbacks.id,
+            python=self._callbacks.call_id,
+            failures=self._callbacks.failures_id,
         )
         self._path = np.zeros((HISTORY + 1, self._size + 1))
         self._evaluate = prepared(machine.evaluate, self.code, self._path)

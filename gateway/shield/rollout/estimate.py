@@ -74,7 +74,7 @@ def estimate(code: Code, model: Dynamics, work: Workspace, action: Floats, held:
                     break
             elif strayed and step > strayed + AFTERMATH:
                 break
-            elif step > held and at_home(code, path, step):
+            elif pushed == NOBODY and step > held and at_home(code, path, step):  # The second roll ends in harm.
                 visits += 1
                 if visits >= model.depth:  # With dead time, what is still in the pipe must come out first.
                     if strayed:
