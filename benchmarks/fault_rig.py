@@ -9,14 +9,19 @@ import gc
 import random
 import threading
 import time
+from unittest import mock
 
 from benchmarks.faulty_gateway import PROGRAM
 from gateway.audit.report import audit
 from gateway.cli import launch
 from gateway.client import Client, GatewayError
 from gateway.journal import Event, ImportedRecord, Kind, Reader, Writer
+from gateway.journal.recall import recall
 from gateway.journal.transitions import Span, transitions
-from gateway.shield.verdicts import Surprise
+from gateway.plantfile import load
+from gateway.plantfile.shield import shield_spec
+from gateway.shield.learning.memory import Memory
+from gateway.shield.shield import Shield
 from simulator.burnsim import BurnSim
 from simulator.plants import plant_file_text
 from simulator.server import PlantServer
@@ -267,13 +272,13 @@ class Rig(contextlib.ExitStack):
         received = [[each.values["FuelSetpoint"]] for each in sorted(self.controls.commands, key=_sequence)]
         sequences = list(map(_sequence, self.controls.commands))
         with Reader(self.data) as reader:
-            findings = audit(reader, Span(), []).findings
+            findings, learned = audit(reader, Span(), []).findings, _learned(reader, load(self.file))
         return {
             "fatal transitions": self.controls.fatal,
             "commands missing from the journal": sum(each not in journaled for each in received),
             "commands replayed": len(sequences) - len(set(sequences)),
             "answered steps lost": len(self.agent.answered - {each.decision.step for each in steps if each.outcome}),
-            "false transitions learned": sum(map(_false, steps)),
+            "false transitions learned": sum(map(_false, learned)),
             "audit findings": len(findings),
         }
 
@@ -282,8 +287,14 @@ def _sequence(command):
     return command.values["Sequence"]
 
 
-def _false(step):
-    """Learned from, although the turbine cannot have done that in one step."""
-    if not step.learnable or step.outcome.surprise >= Surprise.CONTRADICTED:
-        return False
-    return abs(BurnSim(start=step.state).drive(step.next_state[1:])[0][0] - step.next_state[0]) > 1e-9
+def _learned(reader, file):
+    """Each state and next state that goes into the shield's memory. What was doubted and then dropped does not."""
+    with mock.patch.object(Memory, "add", autospec=True, side_effect=Memory.add) as add:
+        recall(Shield(shield_spec(file)), reader, file)
+    return [call.args[1].window[-2:, :-1].tolist() for call in add.call_args_list]
+
+
+def _false(transition):
+    """The turbine cannot have done that in one step."""
+    state, (humming, fuel) = transition
+    return abs(BurnSim(start=state).drive([fuel])[0][0] - humming) > 1e-9

@@ -92,10 +92,10 @@ class Periodic:
         self._window = min(WINDOW, (takeover / period - 1) / 2) if takeover else WINDOW
         self._due = 0.0
         self._seeking = True
-        self._laid_by_ack = False
+        self._laid_by_ack = self._at_rest = False
 
     def restart(self, readout: Readout) -> None:
-        self._due, self._seeking = readout.asked, True
+        self._due, self._seeking, self._at_rest = readout.asked, True, False
 
     def window(self, *, watching: bool, wanted: bool) -> float:
         """Seconds left for a proposal. Unless one is `wanted`, the backup need not wait."""
@@ -135,6 +135,9 @@ class Periodic:
             await asyncio.sleep(period / POLLS)
             readout = await link.read()
         acknowledged = not awaited or scanned()
+        # A scan that is late looks like a plant at rest. Only a second such step tells them apart.
+        still = command is None and not scanned()
+        unsure = still and not self._at_rest
         if not scanned() or (not seeking and (missed or readout.asked - first_asked > TOLERANCE * period)):
             self.restart(readout)  # the ticks have lost the plant's scan, or are yet to find it
         elif seeking:
@@ -145,8 +148,9 @@ class Periodic:
             self._due, self._seeking = readout.seen, False
         else:
             self._due += period * max(late // period, 0)  # missed ticks are dropped, never made up for
+        self._at_rest = still
         why = "the command landed after the plant's scan" if missed else self._irregular(before, readout)
-        return Arrival(readout, why, acknowledged)
+        return Arrival(readout, why or "no scan of the plant was seen" * unsure, acknowledged)
 
     def _irregular(self, before: Readout, after: Readout) -> str:
         length = (after.seen - before.seen) / self._period
