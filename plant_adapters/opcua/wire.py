@@ -5,6 +5,7 @@ several objects of each value in the answer. Layouts are those of OPC UA Part 6,
 """
 
 import asyncio
+import re
 import struct
 import time
 from collections.abc import Callable, Sequence
@@ -24,6 +25,8 @@ _HEADER = struct.Struct("<qIIiI3x")
 """A RequestHeader after its token: time, handle, diagnostics wanted, audit entry, timeout, and no further header."""
 _NO_DIAGNOSTICS, _NULL_STRING = 0, -1
 _LARGEST_HANDLE = 2**32 - 1
+_NOTHING_TO_TELL = re.compile(rb"\x01\0.{14}\0{5}(?:\0{4}|\xff{4})\0{3}", re.DOTALL)
+"""An answer's type, time and handle, then: result Good, no diagnostics, no strings, and no further header."""
 
 
 class Request(NamedTuple, Generic[T]):
@@ -86,8 +89,7 @@ class Wire:
             data = await answer
         finally:
             timer.cancel()
-        nodeid_from_binary(data)  # the answer's type. A service fault has the same header, with a bad result
-        struct_from_binary(ua.ResponseHeader, data).ServiceResult.check()
+        pass_header(data)
         return request.results(data, max(Primitives.Int32.unpack(data), 0))
 
     def _send(self, request: Request[T], deadline: float) -> "asyncio.Future[Buffer]":
@@ -102,6 +104,15 @@ class Wire:
         protocol.transport.write(protocol._connection.message_to_binary(body, request_id=number))
         answer = protocol._callbackmap[number] = self._loop.create_future()
         return answer
+
+
+def pass_header(answer: Buffer) -> None:
+    """Move on to an answer's results, or raise why it has none."""
+    if header := _NOTHING_TO_TELL.match(bytes(answer)):
+        answer.skip(header.end())
+    else:
+        nodeid_from_binary(answer)  # its type. A service fault has the same header, with a bad result
+        struct_from_binary(ua.ResponseHeader, answer).ServiceResult.check()
 
 
 def _give_up(answer: "asyncio.Future[Any]") -> None:

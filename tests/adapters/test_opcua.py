@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from gateway.plantfile import ACK, HEARTBEAT, SEQUENCE, parse
 from gateway.plantfile.link import open_plant, wiring_of
 from plant_adapters.inprocess import InProcessPlant
-from plant_adapters.opcua import numbers, session
+from plant_adapters.opcua import numbers, session, wire
 from plant_adapters.opcua.plant import OpcUaPlant
 from plant_adapters.protocol import PlantMismatch, PlantUnreachable, Reading, Role, Tag
 from simulator.burnsim import BurnSim
@@ -188,9 +188,9 @@ async def test_an_idle_link_outlives_the_servers_session_limit():
     st.floats(allow_nan=False, allow_infinity=False),
 )
 def test_stored_foretells_what_comes_back_over_the_wire(kind, role, value):
-    wire = numbers.to_write(kind, role, value)
-    assert wire[0] == 1  # the value alone, with no status or timestamp
-    back = ua.ua_binary.struct_from_binary(ua.DataValue, ua.utils.Buffer(wire))
+    encoded = numbers.to_write(kind, role, value)
+    assert encoded[0] == 1  # the value alone, with no status or timestamp
+    back = ua.ua_binary.struct_from_binary(ua.DataValue, ua.utils.Buffer(encoded))
     assert back.Value.VariantType is kind
     assert numbers.reading(back) == Reading(numbers.stored(kind, role, value))
 
@@ -220,9 +220,30 @@ MOMENTS, PICOSECONDS = st.sampled_from([None, datetime(2024, 5, 1, tzinfo=UTC)])
     )
 )
 def test_readings_are_found_whatever_stands_between_them(cases):
-    wire = b"".join(
+    encoded = b"".join(
         ua.ua_binary.struct_to_binary(ua.DataValue(variant, None if code is None else ua.StatusCode(code), *times))
         for (variant, _), (code, _), *times in cases
     )
-    found = [each.fault or each.value for each in numbers.readings(wire, len(cases))]
+    found = [each.fault or each.value for each in numbers.readings(encoded, len(cases))]
     assert found == [fault or meaning for (_, meaning), (_, fault), *_ in cases]
+
+
+@settings(derandomize=True, deadline=None)
+@given(
+    kind=st.sampled_from([ua.FourByteNodeId(634), ua.NumericNodeId(634)]),
+    handle=st.integers(0, 2**32 - 1),
+    result=st.sampled_from([0, ua.StatusCodes.GoodOverload, ua.StatusCodes.BadTooManyOperations]),
+    diagnostics=st.sampled_from([ua.DiagnosticInfo(), ua.DiagnosticInfo(SymbolicId=0, AdditionalInfo="busy")]),
+    strings=st.sampled_from([None, [], [""], ["a", "b"]]),
+    further=st.sampled_from([ua.ExtensionObject(), ua.Range(Low=0, High=1)]),
+    results=st.binary(max_size=20),
+)
+def test_results_are_found_behind_any_header(kind, handle, result, diagnostics, strings, further, results):
+    header = ua.ResponseHeader(datetime(2024, 5, 1), handle, ua.StatusCode(result), diagnostics, strings, further)
+    answer = ua.utils.Buffer(kind.to_binary() + ua.ua_binary.struct_to_binary(header) + results)
+    if result == ua.StatusCodes.BadTooManyOperations:
+        with pytest.raises(ua.uaerrors.BadTooManyOperations):
+            wire.pass_header(answer)
+    else:
+        wire.pass_header(answer)
+        assert bytes(answer) == results
