@@ -1,8 +1,11 @@
 """The client's WebSocket: one request, one reply, on the caller's own thread."""
 
 import contextlib
+import os
+import selectors
 import socket
 import ssl
+import time
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,6 +14,11 @@ from websockets.client import ClientProtocol
 from websockets.frames import Frame, Opcode
 from websockets.protocol import Event, State
 from websockets.uri import WebSocketURI
+
+from gateway.polling import Polling
+
+POLL_SECONDS = 0.003 if hasattr(os, "sched_yield") else 0.0
+"""For a reply in lockstep. Between looks, whoever else wants the processor gets it."""
 
 
 class Channel:
@@ -26,7 +34,10 @@ class Channel:
         headers: Mapping[str, str],
         tls: ssl.SSLContext | None,
         timeout: float,
+        *,
+        lockstep: bool,
     ) -> None:
+        self._polling = Polling(POLL_SECONDS if lockstep else 0.0)
         self._protocol = ClientProtocol(WebSocketURI(tls is not None, *address, path, ""))
         self._socket = socket.create_connection(address, timeout)
         try:
@@ -38,6 +49,8 @@ class Channel:
             self._protocol.send_request(request)
             while self._protocol.state is State.CONNECTING:
                 self._exchange()
+            self._selector = selectors.DefaultSelector()
+            self._selector.register(self._socket, selectors.EVENT_READ)
         except BaseException:
             self._socket.close()
             raise
@@ -46,6 +59,10 @@ class Channel:
         if self._protocol.state is not State.OPEN:
             raise ConnectionError("it closed the connection")
         self._protocol.send_text(orjson.dumps(request, default=dict, option=orjson.OPT_SERIALIZE_NUMPY))
+        self._flush()
+        with self._polling as until:
+            while time.monotonic() < until and not self._selector.select(0):
+                os.sched_yield()
         message = b""
         while True:
             for frame in self._exchange():
@@ -56,7 +73,7 @@ class Channel:
                         return reply
 
     def close(self) -> None:
-        with self._socket, contextlib.suppress(OSError):
+        with self._socket, self._selector, contextlib.suppress(OSError):
             if self._protocol.state is State.OPEN:
                 self._protocol.send_close(1000)
                 self._flush()

@@ -212,8 +212,9 @@ class Client:
         from gateway.channel import Channel  # only an agent pays for this import
 
         period = self.spec()["period"]
-        patience = self._timeout + (0 if period == "lockstep" else 2 * period)
-        return Channel(self._address, self._prefix + "/v1/ws", self._headers, self._tls, patience)
+        lockstep = period == "lockstep"
+        patience = self._timeout + (0 if lockstep else 2 * period)
+        return Channel(self._address, self._prefix + "/v1/ws", self._headers, self._tls, patience, lockstep=lockstep)
 
     def _unreachable(self, error: Exception) -> Unreachable:
         return Unreachable(f"The gateway at {self.url} does not answer: {error}")

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
-from gateway.service.host.polling import Polling
+from gateway.service.host.awake import Awake
 from gateway.service.judging.perception import FinishedStep
 from gateway.shield.spec import Action
 
@@ -47,7 +47,7 @@ class Inbox:
         self._loop = asyncio.get_running_loop()
         self._bell: asyncio.Future[None] | None = None
         self._rung = False
-        self._polling = Polling(POLL_SECONDS if period is None else 0.0, fitting)
+        self._awake = Awake(POLL_SECONDS if period is None else 0.0, fitting)
 
     @property
     def agent_expected(self) -> bool:
@@ -77,7 +77,7 @@ class Inbox:
         if self.ticket is None and not rung and seconds > 0:
             self._bell = self._loop.create_future()
             timer = self._loop.call_later(seconds, self.ring)
-            with self._polling:
+            with self._awake:
                 await self._bell
             timer.cancel()
             self._rung = False

@@ -4,7 +4,7 @@ import contextlib
 import os
 import sys
 
-PROCESSORS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+from gateway.polling import PROCESSORS
 
 
 def take_precedence() -> bool:

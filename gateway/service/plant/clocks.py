@@ -5,14 +5,14 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
-from gateway.service.host.polling import Polling
+from gateway.service.host.awake import Awake
 from gateway.service.plant.link import LOCKSTEP_DEADLINE, Link, Readout
 from plant_adapters.protocol import PlantUnreachable
 
 IDLE_SECONDS = 0.25
 """Between readouts of a lockstep plant that nobody drives, so that losing it is noticed."""
 POLL_SECONDS = 0.003
-"""For a lockstep plant's answer. The agent waits for it too, and leaves its processor free."""
+"""For a lockstep plant's answer. The agent waits for it too, and gives up its processor to the plant."""
 WINDOW = 0.5
 """Periods in which a proposal may come. The other half is for the command to land before the plant's next scan."""
 WATCHING_WINDOW = 0.8
@@ -42,7 +42,7 @@ class Arrival(NamedTuple):
 
 class Lockstep:
     def __init__(self, link: Link, fitting: Callable[[], bool]) -> None:
-        self._link, self._polling = link, Polling(POLL_SECONDS, fitting)
+        self._link, self._awake = link, Awake(POLL_SECONDS, fitting)
 
     def restart(self, readout: Readout) -> None:
         pass
@@ -54,7 +54,7 @@ class Lockstep:
         return 0.0
 
     async def step(self, before: Readout, command: Command | None) -> Arrival:
-        with self._polling:
+        with self._awake:
             sent, readout = await self._command_and_read(command)
         end, pause = time.monotonic() + LOCKSTEP_DEADLINE, 0.0
         while sent and not self._link.acknowledged(readout):
