@@ -1,5 +1,6 @@
 """Who may ask what: the agent's token, the operator's, and further operators' by name."""
 
+import functools
 import hashlib
 import json
 import re
@@ -95,6 +96,7 @@ def _new_token() -> str:
     return secrets.token_hex(32)
 
 
+@functools.lru_cache(maxsize=16)  # every HTTP step brings the same one
 def _digest(token: str) -> str:
     return hashlib.sha256(token.encode(errors="replace")).hexdigest()
 
