@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Protocol
 
-from plant_adapters.protocol import ACK, MODE, PERMIT, REWARD, SEQUENCE, Reading, Role, Tag
+from plant_adapters.protocol import ACK, MODE, PERMIT, REWARD, SEQUENCE, Reading, Role, Statuses, Tag
 
 
 class Driven(Protocol):
@@ -35,13 +35,13 @@ class InProcessPlant:
     async def connect(self) -> None:
         pass
 
-    async def read(self, deadline: float, *, counters: bool = True) -> dict[str, Reading]:
+    async def read(self, deadline: float) -> dict[str, Reading]:
         values = self._values
         return {
             name: Reading(values[name], None if math.isfinite(values[name]) else "NotFinite") for name in self._tags
         }
 
-    async def write(self, values: Mapping[str, float], deadline: float) -> dict[str, str]:
+    async def write(self, values: Mapping[str, float], deadline: float) -> Statuses:
         refused = {name: "BadNotWritable" for name in values if self._tags[name].role is Role.READING}
         held = self._values
         held.update((name, float(value)) for name, value in values.items() if name not in refused)
@@ -51,6 +51,9 @@ class InProcessPlant:
             held.update(zip(self._signals, state, strict=True))
             held[ACK] = held[SEQUENCE]
         return refused
+
+    async def write_and_read(self, values: Mapping[str, float], deadline: float) -> tuple[Statuses, dict[str, Reading]]:
+        return await self.write(values, deadline), await self.read(deadline)
 
     def stored(self, tag: str, value: float) -> float:
         return value

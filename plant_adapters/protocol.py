@@ -38,6 +38,10 @@ class Reading(NamedTuple):
     """Why the value must not be believed, such as `BadSensorFailure`. None when its quality is good."""
 
 
+Statuses = dict[str, str]
+"""Of each tag whose write was not plainly good."""
+
+
 class PlantUnreachable(Exception):
     """The link is down or a deadline passed. A write that ends so may still be applied later."""
 
@@ -56,11 +60,14 @@ class Plant(Protocol):
     async def connect(self) -> None:
         """Open a fresh link in place of any earlier one and look up every tag. Writes nothing."""
 
-    async def read(self, deadline: float, *, counters: bool = True) -> dict[str, Reading]:
-        """Read every tag, in the given order, within `deadline` seconds. Without `counters`, those may be left out."""
+    async def read(self, deadline: float) -> dict[str, Reading]:
+        """Read every tag, in the given order, within `deadline` seconds."""
 
-    async def write(self, values: Mapping[str, float], deadline: float) -> dict[str, str]:
-        """Write in one request, in the mapping's order. Returns the status of each tag that was not plainly good."""
+    async def write(self, values: Mapping[str, float], deadline: float) -> Statuses:
+        """Write in one request, in the mapping's order."""
+
+    async def write_and_read(self, values: Mapping[str, float], deadline: float) -> tuple[Statuses, dict[str, Reading]]:
+        """The read need not wait for the write's answer, so it may overtake the write. It may leave out counters."""
 
     def stored(self, tag: str, value: float) -> float:
         """What `tag` reads after `value` is written to it: a Float or an integer tag rounds, a counter wraps."""

@@ -80,10 +80,10 @@ async def _children(session: Session, node: ua.NodeId) -> Sequence[ua.ReferenceD
     )
     request = ua.BrowseRequest(Parameters=ua.BrowseParameters(NodesToBrowse=[wanted]))
     request.Parameters.View.Timestamp = ua.get_win_epoch()  # the null time; some servers refuse any other
-    (page,) = await session.ask(encoded(request, ua.BrowseResult), 1, CONNECT_SECONDS)
+    (page,) = await session.ask(encoded(request, 1, ua.BrowseResult), CONNECT_SECONDS)
     children = list(page.References or ())
     while page.ContinuationPoint and len(children) <= MAX_NODES:
         more = ua.BrowseNextParameters(ReleaseContinuationPoints=False, ContinuationPoints=[page.ContinuationPoint])
-        (page,) = await session.ask(encoded(ua.BrowseNextRequest(Parameters=more), ua.BrowseResult), 1, CONNECT_SECONDS)
+        (page,) = await session.ask(encoded(ua.BrowseNextRequest(Parameters=more), 1, ua.BrowseResult), CONNECT_SECONDS)
         children += page.References or ()
     return children

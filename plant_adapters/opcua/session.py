@@ -5,7 +5,7 @@ import contextlib
 import logging
 from collections.abc import AsyncIterator, Sequence
 from datetime import UTC, datetime
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from asyncua import Client, ua
 
@@ -137,28 +137,35 @@ class Session:
             raise ValueError(f"{text} is not a node id") from None
         return node
 
-    async def ask(self, request: Request[T], count: int, deadline: float) -> Sequence[T]:
-        """Send one request, and give its `count` results."""
+    async def ask(self, request: Request[T], deadline: float) -> Sequence[T]:
+        """A result for each node."""
+        return (await self.ask_all([request], deadline))[0]
+
+    async def ask_all(self, requests: Sequence[Request[Any]], deadline: float) -> list[Sequence[Any]]:
+        """None of them waits for the answer to the one before."""
         if self._wire is None or deadline <= 0:
             raise PlantUnreachable(f"No {'link' if self._wire is None else 'time left'} to ask {self.endpoint}")
         try:
-            results = await self._wire.exchange(request, deadline)
+            answers = await self._wire.exchange(requests, deadline)
         except TimeoutError:
-            raise PlantUnreachable(f"{self.endpoint} did not answer a {request.name} within {deadline:.3g} s") from None
+            asked = " and ".join(each.name for each in requests)
+            raise PlantUnreachable(f"{self.endpoint} did not answer a {asked} within {deadline:.3g} s") from None
         except ua.uaerrors.BadTooManyOperations as error:
-            raise TooManyOperations(f"{self.endpoint} does not take {count} nodes in one request") from error
+            most = max(each.size for each in requests)
+            raise TooManyOperations(f"{self.endpoint} does not take {most} nodes in one request") from error
         except Exception as error:  # whatever a broken link or a garbled answer makes asyncua raise
             raise PlantUnreachable(f"The link to {self.endpoint} failed: {str(error) or repr(error)}") from error
-        if len(results) != count:
-            raise PlantUnreachable(f"{self.endpoint} gave {len(results)} results for {count} nodes")
-        return results
+        for request, results in zip(requests, answers, strict=True):
+            if len(results) != request.size:
+                raise PlantUnreachable(f"{self.endpoint} gave {len(results)} results for {request.size} nodes")
+        return answers
 
     async def read(self, items: Sequence[tuple[ua.NodeId, ua.AttributeIds]]) -> list[ua.DataValue]:
         """Any number of attributes, off the hot path. Finds an unstated limit of nodes per read."""
         results: list[ua.DataValue] = []
         while batch := items[len(results) : len(results) + self.nodes_per_read]:
             try:
-                results += await self.ask(read_request(batch), len(batch), CONNECT_SECONDS)
+                results += await self.ask(read_request(batch), CONNECT_SECONDS)
             except TooManyOperations:
                 if len(batch) == 1:
                     raise

@@ -33,16 +33,19 @@ class Request(NamedTuple, Generic[T]):
     name: str
     type_id: bytes
     parameters: bytes
+    size: int
+    """How many nodes it names."""
     results: Callable[[Buffer, int], Sequence[T]]
     """Decodes so many results from the answer."""
 
 
-def encoded(request: Any, result: Any) -> Request[Any]:
+def encoded(request: Any, size: int, result: Any) -> Request[Any]:
     """From one of asyncua's requests, whose answer is an array of its type `result`."""
     return Request(
         type(request).__name__.removesuffix("Request").lower(),
         nodeid_to_binary(request.TypeId),
         struct_to_binary(request.Parameters),
+        size,
         lambda data, count: [struct_from_binary(result, data) for _ in range(count)],
     )
 
@@ -51,12 +54,12 @@ def read_request(items: Sequence[tuple[ua.NodeId, ua.AttributeIds]]) -> Request[
     """MaxAge 0 asks for the device's value, not the server's cache. Timestamps are not asked for: clocks are off."""
     nodes = [ua.ReadValueId(NodeId=node, AttributeId=attribute) for node, attribute in items]
     parameters = ua.ReadParameters(MaxAge=0, TimestampsToReturn=ua.TimestampsToReturn.Neither, NodesToRead=nodes)
-    return encoded(ua.ReadRequest(Parameters=parameters), ua.DataValue)
+    return encoded(ua.ReadRequest(Parameters=parameters), len(items), ua.DataValue)
 
 
 def readings_request(nodes: Sequence[ua.NodeId]) -> Request[Reading]:
-    name, type_id, parameters, _ = read_request([(node, ua.AttributeIds.Value) for node in nodes])
-    return Request(name, type_id, parameters, lambda data, count: numbers.readings(bytes(data), count))
+    request: Request[Any] = read_request([(node, ua.AttributeIds.Value) for node in nodes])
+    return request._replace(results=lambda data, count: numbers.readings(bytes(data), count))
 
 
 def write_target(node: ua.NodeId) -> bytes:
@@ -70,7 +73,8 @@ _WRITE = nodeid_to_binary(ua.WriteRequest().TypeId)
 
 def write_request(items: Sequence[bytes]) -> Request[int]:
     """Each item is a `write_target` followed by its encoded value. The results are status codes."""
-    return Request("write", _WRITE, Primitives.Int32.pack(len(items)) + b"".join(items), Primitives.UInt32.unpack_array)
+    parameters = Primitives.Int32.pack(len(items)) + b"".join(items)
+    return Request("write", _WRITE, parameters, len(items), Primitives.UInt32.unpack_array)
 
 
 class Wire:
@@ -81,16 +85,22 @@ class Wire:
         self._protocol, self._loop = protocol, asyncio.get_running_loop()
         self._token: bytes = nodeid_to_binary(protocol.authentication_token)
 
-    async def exchange(self, request: Request[T], deadline: float) -> Sequence[T]:
-        """The request has left before this first waits."""
-        answer = self._send(request, deadline)
-        timer = self._loop.call_later(deadline, _give_up, answer)
+    async def exchange(self, requests: Sequence[Request[Any]], deadline: float) -> list[Sequence[Any]]:
+        """The results of each. All have left, in their order, before this first waits."""
+        answers: list[asyncio.Future[Buffer]] = []
+        timer, results = None, []
         try:
-            data = await answer
+            answers += (self._send(request, deadline) for request in requests)
+            timer = self._loop.call_later(deadline, _give_up, answers)
+            for request, answer in zip(requests, answers, strict=True):
+                pass_header(data := await answer)
+                results.append(request.results(data, max(Primitives.Int32.unpack(data), 0)))
         finally:
-            timer.cancel()
-        pass_header(data)
-        return request.results(data, max(Primitives.Int32.unpack(data), 0))
+            if timer:
+                timer.cancel()
+            for answer in answers:  # or one that has failed as well would be logged as never looked at
+                answer.cancel()
+        return results
 
     def _send(self, request: Request[T], deadline: float) -> "asyncio.Future[Buffer]":
         protocol = self._protocol
@@ -115,6 +125,7 @@ def pass_header(answer: Buffer) -> None:
         struct_from_binary(ua.ResponseHeader, answer).ServiceResult.check()
 
 
-def _give_up(answer: "asyncio.Future[Any]") -> None:
-    if not answer.done():
-        answer.set_exception(TimeoutError())
+def _give_up(answers: "list[asyncio.Future[Buffer]]") -> None:
+    for answer in answers:
+        if not answer.done():
+            answer.set_exception(TimeoutError())

@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import math
 import socket
 from datetime import UTC, datetime
@@ -20,6 +21,7 @@ from simulator.server import PlantServer
 from tests.adapters.picky import PickyServer
 
 AMPLE = 10
+COUNTERS = (SEQUENCE, HEARTBEAT)
 
 
 def link(server):
@@ -247,3 +249,38 @@ def test_results_are_found_behind_any_header(kind, handle, result, diagnostics, 
     else:
         wire.pass_header(answer)
         assert bytes(answer) == results
+
+
+@pytest.mark.parametrize("nodes_per_read", [2, 100])
+async def test_a_read_behind_a_write_finds_all_but_the_counters(nodes_per_read):
+    server = PickyServer(BurnSim())
+    server.nodes_per_read, server.bad_seconds = nodes_per_read, 0
+    async with server:
+        plant = link(server)
+        await plant.connect()
+        statuses, behind = await plant.write_and_read({"fuel": 2.0, SEQUENCE: 1}, AMPLE)
+        assert statuses == {"fuel": "GoodClamped"}
+        assert behind[ACK].value == 1
+        assert behind == {tag: each for tag, each in (await plant.read(AMPLE)).items() if tag not in COUNTERS}
+        await plant.close()
+
+
+async def test_a_write_and_read_that_time_out_leave_nothing_behind(caplog):
+    release = asyncio.Event()
+
+    class Slow(PlantServer):
+        async def write(self, request, user):
+            if request.NodesToWrite[0].NodeId.NamespaceIndex:
+                await release.wait()
+            return await super().write(request, user)
+
+    async with Slow(BurnSim()) as server:
+        plant = link(server)
+        await plant.connect()
+        with pytest.raises(PlantUnreachable, match="did not answer a write and read"):
+            await plant.write_and_read({"fuel": 0.05, SEQUENCE: 1}, 0.05)
+        release.set()
+        assert (await plant.write_and_read({"fuel": 0.1, SEQUENCE: 2}, AMPLE))[1]["fuel"].value == 0.1
+        await plant.close()
+    gc.collect()
+    assert "never retrieved" not in caplog.text

@@ -199,13 +199,12 @@ def test_a_lost_plant_makes_the_gateway_unready_but_not_unhealthy(serve, plant_s
 
 def test_a_read_that_overtakes_its_write_is_not_taken_for_the_outcome(serve):
     gateway = serve()
-    write = gateway.plant.write
 
-    async def slow_write(values, deadline):
-        await asyncio.sleep(0.005)
-        return await write(values, deadline)
+    async def overtaking(values, deadline):
+        early = await gateway.plant.read(deadline)
+        return await gateway.plant.write(values, deadline), early
 
-    gateway.plant.write = slow_write
+    gateway.plant.write_and_read = overtaking
     replies = [gateway.propose("increase") for _ in range(3)]
     assert [(each["state"]["fuel"], each["gap"]) for each in replies] == [(0.05, False), (0.1, False), (0.15, False)]
     assert findings(gateway) == []

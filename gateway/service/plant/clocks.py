@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
 from gateway.service.host.awake import Awake
+from gateway.service.plant.commander import Written
 from gateway.service.plant.link import LOCKSTEP_DEADLINE, Link, Readout
 from plant_adapters.protocol import PlantUnreachable
 
@@ -29,8 +30,8 @@ POLLS = 20
 """Readouts a period, at most, while waiting for the plant's scan."""
 
 
-Command = Awaitable[bool]
-"""Writes when awaited, and tells whether the plant can be expected to acknowledge."""
+Command = Awaitable[Written]
+"""Writes when awaited."""
 
 
 class Arrival(NamedTuple):
@@ -55,7 +56,8 @@ class Lockstep:
 
     async def step(self, before: Readout, command: Command | None) -> Arrival:
         with self._awake:
-            sent, readout = await self._command_and_read(command)
+            sent, behind = await command if command else (False, None)
+            readout = behind if sent and behind else await self._link.read()
         end, pause = time.monotonic() + LOCKSTEP_DEADLINE, 0.0
         while sent and not self._link.acknowledged(readout):
             if time.monotonic() > end:
@@ -64,18 +66,6 @@ class Lockstep:
             pause = min(pause + 0.001, 0.02)
             readout = await self._link.read()
         return Arrival(readout) if sent else Arrival(readout, "the plant did not step", False)
-
-    async def _command_and_read(self, command: Command | None) -> tuple[bool, Readout]:
-        """The read follows the write without waiting for its answer. Should it overtake, the ack gives that away."""
-        link = self._link
-        if command is None or not link.has_ack:
-            return command is not None and await command, await link.read()
-        reading = asyncio.create_task(link.read(may_overtake=True))
-        try:
-            sent, readout = await command, await reading
-        finally:
-            reading.cancel()
-        return sent, readout if sent else await link.read()
 
 
 class Periodic:
@@ -111,7 +101,7 @@ class Periodic:
 
     async def step(self, before: Readout, command: Command | None) -> Arrival:
         link, period = self._link, self._period
-        awaited = command is not None and await command and link.has_ack
+        awaited = command is not None and (await command).taken and link.has_ack
         if self._laid_by_ack and not awaited:  # such ticks lie too close behind the scan to do without the ack
             self._seeking, self._laid_by_ack = True, False
         # However late the command left, the plant's next scan comes within a period of it.

@@ -25,6 +25,13 @@ class Outranked(NamedTuple):
     """The cause can go away by itself."""
 
 
+class Written(NamedTuple):
+    taken: bool
+    """The plant can be expected to acknowledge."""
+    behind: Readout | None
+    """What a read that followed right behind has found."""
+
+
 class Commander:
     def __init__(self, link: Link, file: PlantFile, authority: Authority) -> None:
         self._link, self._switch, self._authority = link, file.backup.plant, authority
@@ -69,8 +76,8 @@ class Commander:
         """Its setpoint as last written or read. NaN if that is not known."""
         return self._expected.get(actuator, math.nan)
 
-    async def write(self, setpoints: Sequence[float] | None, readout: Readout, *, able: bool) -> bool:
-        """Whether the plant can be expected to acknowledge. `able`: the gateway can see, and has a backup.
+    async def write(self, setpoints: Sequence[float] | None, readout: Readout, *, able: bool) -> Written:
+        """`able`: the gateway can see, and has a backup.
 
         The heartbeat claims that the gateway is in control, so it also stands still until a write has worked again.
         """
@@ -84,11 +91,11 @@ class Commander:
             self.held, self._beat = True, sent
         self._statuses = None
         self._in_doubt.append((sent + DOUBT_SECONDS, self._expected.copy()))
-        self._statuses = await self._link.plant.write(values, self._link.deadline)
+        self._statuses, behind = await self._link.write(values)
         self._in_doubt.pop()
         if HEARTBEAT in values and not self._statuses.get(HEARTBEAT, "Good").startswith("Bad"):
             self._beat = sent
-        return not self._statuses.get(SEQUENCE, "Good").startswith("Bad")
+        return Written(not self._statuses.get(SEQUENCE, "Good").startswith("Bad"), behind)
 
     def read_back(self, readout: Readout, *, acknowledged: bool = True) -> bool:
         """Compare a readout with what was written. Returns whether all that changed was the latest write's doing."""

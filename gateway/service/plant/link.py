@@ -2,11 +2,11 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from gateway.plantfile import ACK, HEARTBEAT, MODE, PERMIT, REWARD, SEQUENCE, PlantFile
-from plant_adapters.protocol import Plant
+from plant_adapters.protocol import Plant, Reading, Statuses
 
 LOCKSTEP_DEADLINE = 10.0
 """Seconds for a simulator's step. Nothing moves meanwhile, so this only has to be finite."""
@@ -42,6 +42,7 @@ class Link:
         self.connected = False
         self.has_ack = bool(file.plant.ack_node and file.plant.sequence_node)
         period = file.plant.seconds
+        self._reads_behind = period is None and self.has_ack
         self.deadline = LOCKSTEP_DEADLINE if period is None else min(max(period, MIN_DEADLINE), MAX_DEADLINE)
         self._valid = [(name, *(signal.valid or (-math.inf, math.inf))) for name, signal in file.signals.items()]
         self._sensors, self._actuators = len(file.sensors), list(file.actuators)
@@ -66,10 +67,23 @@ class Link:
         await self.plant.connect()
         self.connected = True
 
-    async def read(self, *, may_overtake: bool = False) -> Readout:
-        """`may_overtake`: a write is under way, so the counters would be out of date, and are not read."""
+    async def read(self) -> Readout:
         asked = time.monotonic()
-        readings = await self.plant.read(self.deadline, counters=not may_overtake)
+        readings = await self.plant.read(self.deadline)
+        for tag, count in self._counters.items():
+            if readings[tag].fault is None:  # never back to a number that was sent before: that write may still land
+                self._counters[tag] = max(count, readings[tag].value)
+        return self._readout(asked, readings)
+
+    async def write(self, values: Mapping[str, float]) -> tuple[Statuses, Readout | None]:
+        """In lockstep a read follows right behind, given an ack that shows whether it has overtaken the write."""
+        if not self._reads_behind:
+            return await self.plant.write(values, self.deadline), None
+        asked = time.monotonic()
+        statuses, readings = await self.plant.write_and_read(values, self.deadline)
+        return statuses, self._readout(asked, readings)
+
+    def _readout(self, asked: float, readings: dict[str, Reading]) -> Readout:
         values, faults = [], []
         for name, low, high in self._valid:
             value, fault = readings[name]
@@ -82,9 +96,6 @@ class Link:
         for tag in self._needed:
             if tag not in good:
                 faults.append(f"{tag[1:]}_node reads {readings[tag].fault}")
-        for tag, count in () if may_overtake else self._counters.items():
-            # Never back to a number that was sent before: that write may still land.
-            self._counters[tag] = max(count, good.get(tag, count))
         return Readout(
             asked,
             time.monotonic(),
