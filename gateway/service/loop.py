@@ -180,6 +180,7 @@ class ControlLoop:
     def _announce(self, record: DecisionRecord, ticket: Ticket | None) -> None:
         self._parts.metrics.decided(record, time.monotonic() - ticket.arrived if ticket else None)
         self._parts.recorder.get_ready(sync=False)
+        self._parts.perception.digest()
         if record.handover:
             log.info("handover", step=record.step, reason=record.reason, why=record.why)
 

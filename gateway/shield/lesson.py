@@ -34,8 +34,8 @@ class Lesson(NamedTuple):
     @classmethod
     def take(cls, spec: ShieldSpec, known: Experience, version: int) -> "Lesson":
         """What is learned after this counts towards the next fit."""
-        known.news = 0
-        return cls(spec, known.memory.samples(), known.time, known.refit_interval, known.clearance, version, known.era)
+        samples, known.news = known.memory.samples(), 0
+        return cls(spec, samples, known.time, known.refit_interval, known.clearance, version, known.era)
 
     def fit(self) -> Model:
         """Touches nothing that a shield uses, so it may run on any thread."""

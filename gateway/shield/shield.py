@@ -79,8 +79,13 @@ class Shield:
         self._control, self._decided = control, reason
         return decision
 
-    def observe(self, next_state: State, reward: float | None = None, *, by_plant: bool = False) -> Outcome:
-        """Take in the state that the step reached, with its setpoints as read back."""
+    def observe(
+        self, next_state: State, reward: float | None = None, *, by_plant: bool = False, hurry: bool = False
+    ) -> Outcome:
+        """Take in the state that the step reached, with its setpoints as read back.
+
+        `hurry` leaves some work for `digest`. Only `refit_due` can tell, which until then does not count this step.
+        """
         self.spec.check_state(next_state)
         backup_drove = isinstance(self.spec.backup, PlantBackup) if by_plant else self._decided not in _NOT_THE_BACKUP
         was_home = backup_drove and self.at_home()
@@ -90,6 +95,8 @@ class Shield:
         surprise, why = self._monitor.rate(window, estimator.expect(window, self._history.depth) if estimator else None)
         earned, harm, margin = score(self._program, window, reward)
         relearning = self._experience.add(window, by_plant, surprise)
+        if not hurry:
+            self.digest()
         self._enter()
 
         self._standing.take_in(harm, why)
@@ -140,6 +147,9 @@ class Shield:
         return lambda state: safety.assess(at_rest(state), HISTORY, actions)
 
     # Learning
+
+    def digest(self) -> None:
+        self._experience.digest()
 
     @property
     def refit_due(self) -> bool:
@@ -213,6 +223,7 @@ class Shield:
     def accept(self) -> None:
         """The plant has really changed: drop what was known, and learn again from what was set aside."""
         self._experience.accept()
+        self.digest()
         self._standing.surprise = ""
         self._enter()
 

@@ -56,6 +56,19 @@ def test_with_no_data_only_known_safe_is_safe():
     assert {each.verdict for each in bench.verdicts((0.11, 0.55))} == {Verdict.UNKNOWN}
 
 
+@pytest.mark.parametrize("on_surprise", ["relearn", "lock_out"])
+def test_a_shield_in_a_hurry_learns_the_same(on_surprise):
+    calm, hurried = Bench(600, on_surprise=on_surprise), Bench(600, on_surprise=on_surprise)
+    observe = hurried.shield.observe
+    hurried.shield.observe = lambda state: observe(state, hurry=True)
+    for bench in (calm, hurried):
+        bench.shield.refit = lambda: None  # the one thing that a hurry may put off by a step
+    for steps, sensor in [(50, float), (2, lambda x: x + 3), (80, float), (60, lambda x: x + 3), (1, float)]:
+        assert hurried.run(steps, sensor) == calm.run(steps, sensor)
+        np.testing.assert_equal(dict(hurried.shield.snapshot()), dict(calm.shield.snapshot()))
+        assert hurried.shield.refit_due == calm.shield.refit_due
+
+
 def test_the_min_reward_matches_the_equations_and_a_veto_explains_itself():
     bench = Bench(3000)
     keep, increase = bench.verdicts((1.6, 0.75))[KEEP:]

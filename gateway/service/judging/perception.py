@@ -85,7 +85,7 @@ class Perception:
             by_plant = decision.controller == Controller.PLANT
             try:
                 outcome = await self._guard.call(
-                    lambda: shield.observe(readout.state, readout.reward, by_plant=by_plant)
+                    lambda: shield.observe(readout.state, readout.reward, by_plant=by_plant, hurry=True)
                 )
             except ShieldFailed as error:
                 self.shield_failed(error)
@@ -117,6 +117,14 @@ class Perception:
         step = decision.step + 1
         await self._enter(step, before.since if observed else step, readout, observed=observed)
         return outcome
+
+    def digest(self) -> None:
+        """For an idle moment: the part of learning from the last step that no verdict had to wait for."""
+        try:
+            if not self._guard.busy:
+                self._shield.digest()
+        except Exception as error:
+            self.shield_failed(ShieldFailed(f"the shield failed: {error!r}"))
 
     async def refresh(self, readout: Readout) -> None:
         """Nothing has moved, but the shield may have changed its mind, say on an operator's answer to a surprise."""

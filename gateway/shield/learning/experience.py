@@ -36,7 +36,9 @@ class Experience:
         self._spec = spec
         self._learns_backup = isinstance(spec.backup, PlantBackup)
         self.history = History(spec)
-        self.memory = Memory(spec)
+        self._memory = Memory(spec)
+        self._undigested: tuple[Sample, float | None] | None = None
+        """The latest sample that was learned, and the extra news that it is if it missed its prediction."""
         self.doubted: deque[Sample] = deque(maxlen=MEMORY)
         """The transitions since a contradiction that has not been settled."""
         self._misses: deque[int] = deque(maxlen=MOST_MISSES)
@@ -50,6 +52,18 @@ class Experience:
         """Of the present doubt: its misses, the steps within bounds since the last one, and 1 once it is lasting."""
         self.frozen = 0
         """Steps running for which a sensor has kept its value when it should have moved."""
+
+    @property
+    def memory(self) -> Memory:
+        self.digest()
+        return self._memory
+
+    def digest(self) -> None:
+        """Put the latest transition into the memory, and count it as news. Whoever uses the memory has this done."""
+        if self._undigested:
+            (sample, extra), self._undigested = self._undigested, None
+            new_ground = self._memory.add(sample)
+            self.news += 1 + (2 * new_ground if extra is None else extra)
 
     @property
     def refit_interval(self) -> float:
@@ -92,7 +106,7 @@ class Experience:
         else:
             self._learn(sample, missed)
         self.history.advance(window)
-        return self.memory is not memory
+        return self._memory is not memory
 
     def recall(
         self,
@@ -119,10 +133,12 @@ class Experience:
             self.time += 1
             self._learn(Sample(window, self.time, self.history.depth, by_plant), missed=False)
             self.history.advance(window)
+        self.digest()
 
     def accept(self) -> None:
         """The plant has changed: keep only what was seen since."""
-        self.memory = Memory(self._spec)
+        self.digest()
+        self._memory = Memory(self._spec)
         self.era += 1
         self.learned = self.tried = 0
         self._release()
@@ -175,6 +191,7 @@ class Experience:
         self.discard()
 
     def _learn(self, sample: Sample, missed: bool) -> None:
+        self.digest()
         self.learned += 1
         if not sample.by_plant or self._learns_backup:
             self.tried += 1
@@ -183,5 +200,4 @@ class Experience:
             if missed and not self._learns_backup and self.memory.forget_the_plants_own():
                 self.era += 1
                 self.learned, self.news = self.tried, REFIT_INTERVAL
-        new_ground = self.memory.add(sample)
-        self.news += 1 + (self.refit_interval / 2 if missed else 2 * new_ground)
+        self._undigested = sample, self.refit_interval / 2 if missed else None
