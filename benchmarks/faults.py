@@ -117,10 +117,11 @@ def write_fails(rig, how):
     receive, first, left = rig.controls.receive, rig.position(), [math.inf if how == "always_refused" else 1]
 
     def faulty(values, refused):
-        if left[0] < 1:
+        standing = rig.controls.setpoints["FuelSetpoint"]
+        unseen = left[0] == 1 and math.isclose(values["FuelSetpoint"], standing)  # losing it would change nothing
+        if left[0] < 1 or unseen:
             return receive(values, refused)
         left[0] -= 1
-        standing = rig.controls.setpoints["FuelSetpoint"]
         statuses = receive(values, refused | {"FuelSetpoint": "BadDeviceFailure"})
         if how == "clamped":
             rig.controls.setpoints["FuelSetpoint"] = round((standing + values["FuelSetpoint"]) / 2, 3)
