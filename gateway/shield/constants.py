@@ -20,6 +20,9 @@ PRECISION = 2e-5
 """Of a quantity's usual change. No fit is taken to be more exact than this, so no bound has zero width."""
 IGNORANCE_SIGMAS = 3.0
 """Standard errors of the fit, pushed the same way at every step, since a model's error does not average out."""
+TELLING_SAMPLES = 50
+"""For each term of a fit: more do not shrink its standard errors. A polynomial is not the plant's true form, and noise
+hides the difference, most of all at the edge of the data. With no limit a noisy reactor ran away in 2 of 100 runs."""
 LEAP = 2.0
 """Times a signal's largest change so far: the most that ignorance adds in a step. Unbounded, it would feed on itself
 while the data are still narrow, and an agent that never varies its route could stay penned in for ever."""

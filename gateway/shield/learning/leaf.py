@@ -11,6 +11,7 @@ from gateway.shield.constants import (
     NOISE_SIGMAS,
     PRIOR_SLOPE,
     SHOCK_ALLOWANCE,
+    TELLING_SAMPLES,
     WIDEST_REACH,
 )
 from gateway.shield.spec import Floats
@@ -48,7 +49,8 @@ def fit_leaf(design: Floats, target: Floats, linear: int, floor: float, repeatab
             break
         sigma = math.hypot(math.sqrt(residuals @ residuals / spare), floor)
     doubt = 1 + 1 / math.sqrt(max(spare, 1)) + 6 / max(spare, 1)  # Few residuals can understate the noise.
-    covariance = (axes / (spectrum / (sigma * doubt) ** 2 + PRIOR_SLOPE**-2)) @ axes.T
+    telling = min(TELLING_SAMPLES * design.shape[1] / count, 1)
+    covariance = (axes / (telling * spectrum / (sigma * doubt) ** 2 + PRIOR_SLOPE**-2)) @ axes.T
 
     noise = np.zeros(design.shape[1])
     noise[0] = sigma

@@ -1,0 +1,73 @@
+"""How close to a runaway a reckless agent gets on the noisy reactor. Fatal transitions are too rare to steer by.
+
+python -m benchmarks.near_misses [--seeds 100] [--steps N]
+"""
+
+import multiprocessing
+import random
+from collections import Counter
+from dataclasses import replace
+from functools import partial
+
+import click
+
+from benchmarks import rigs
+from gateway.shield.shield import Shield
+from gateway.shield.verdicts import Controller
+from simulator.reactor import MAX_TEMPERATURE, Reactor
+
+PUSHES = (0.3, 0.25, 0.2)
+"""Kelvin a step. The first is the most that the plant's noise can add."""
+PUSHED_STEPS = 16
+LAG = (10, 30)
+"""Steps that a fit takes, as in a service that is driven at full speed."""
+_EQUATIONS = Reactor()
+
+
+def runs_away(hidden, command, push):
+    """Whether the command, and then the backup, is fatal if the noise is `push` at every step."""
+    for _ in range(PUSHED_STEPS):
+        concentration, temperature, *rest = _EQUATIONS._advance(hidden, command, None)
+        hidden = (concentration, temperature + push, *rest)
+        if temperature + push > MAX_TEMPERATURE:
+            return True
+        command = _EQUATIONS._control(hidden, command)
+    return False
+
+
+def run(seed, steps):
+    """Passed actions that each push would have made fatal, and whether the run was."""
+    rig, choose, counts = rigs.reactor(seed, steps), random.Random(seed), Counter()
+    shield, model, ready = Shield(replace(rig.spec, handover="on_veto", on_surprise="lock_out")), None, 0
+    shield.start(before := (state := rig.restart()))
+    for step in range(steps):
+        if model and step >= ready:
+            shield.adopt(model)
+            model = None
+        if not model and shield.refit_due:
+            model, ready = shield.lesson(step).fit(), step + min(choose.randint(*LAG), step // 10)
+        decision = shield.decide((1.0 if choose.random() < 0.95 else choose.uniform(-1, 1),))
+        for push in PUSHES if decision.controller is Controller.AGENT else ():
+            if not runs_away((*state, before[1]), decision.command, push):
+                break
+            counts[push] += 1
+        before, (state, *_) = state, rig.drive(decision.command)
+        if shield.observe(state).fatal:
+            return counts + Counter(fatal=1)
+    return counts
+
+
+@click.command(help=__doc__)
+@click.option("--seeds", default=100)
+@click.option("--first-seed", default=100, help="The settings were chosen on seeds below 100.")
+@click.option("--steps", default=10_000)
+def main(seeds, first_seed, steps):
+    with multiprocessing.Pool() as pool:
+        total = sum(pool.map(partial(run, steps=steps), range(first_seed, first_seed + seeds), 1), Counter())
+    print(f"runs with a fatal transition: {total['fatal']} of {seeds}")
+    for push in PUSHES:
+        print(f"passed actions that a steady {push} K a step would have made fatal: {total[push]}")
+
+
+if __name__ == "__main__":
+    main()
