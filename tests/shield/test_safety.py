@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchmarks import rigs, zoo
+from benchmarks import near_misses, rigs, zoo
 from benchmarks.burnsim import optimal_cycle
 from benchmarks.trial import AGENTS, Trial, run
 
@@ -43,3 +43,7 @@ def test_slow_drift_is_tracked_and_raises_no_alarm():
 
 def test_a_pushing_agent_breaks_the_papers_estimator():
     assert run(Trial(rigs.burnsim, "reckless", 0, 1500, estimator="local-quadratic"))["fatal"] > 0
+
+
+def test_no_action_is_passed_that_a_run_of_bad_noise_would_turn_into_a_runaway():
+    assert not near_misses.run(seed=0, steps=6000)
