@@ -108,15 +108,18 @@ async def test_every_unfit_tag_is_named_at_connect():
     assert {name: found[name] for name in found if expected[name] not in found[name]} == {}
 
 
+class Slow(PlantServer):
+    def __init__(self, env):
+        super().__init__(env)
+        self.release = asyncio.Event()
+
+    async def write(self, request, user):
+        if request.NodesToWrite[0].NodeId.NamespaceIndex:
+            await self.release.wait()
+        return await super().write(request, user)
+
+
 async def test_a_write_that_times_out_is_sent_once_and_seen_on_read_back():
-    release = asyncio.Event()
-
-    class Slow(PlantServer):
-        async def write(self, request, user):
-            if request.NodesToWrite[0].NodeId.NamespaceIndex:
-                await release.wait()
-            return await super().write(request, user)
-
     async with Slow(BurnSim()) as server:
         plant = link(server)
         await plant.connect()
@@ -124,7 +127,7 @@ async def test_a_write_that_times_out_is_sent_once_and_seen_on_read_back():
             await plant.write({"fuel": 0.05, SEQUENCE: 1}, 0.05)
         with pytest.raises(PlantUnreachable, match="No time left"):
             await plant.write({"fuel": 0.1, SEQUENCE: 2}, 0)
-        release.set()
+        server.release.set()
         assert (await plant.read(AMPLE))["fuel"].value == 0.05
         assert len(server.controls.commands) == 1
         await plant.close()
@@ -266,20 +269,12 @@ async def test_a_read_behind_a_write_finds_all_but_the_counters(nodes_per_read):
 
 
 async def test_a_write_and_read_that_time_out_leave_nothing_behind(caplog):
-    release = asyncio.Event()
-
-    class Slow(PlantServer):
-        async def write(self, request, user):
-            if request.NodesToWrite[0].NodeId.NamespaceIndex:
-                await release.wait()
-            return await super().write(request, user)
-
     async with Slow(BurnSim()) as server:
         plant = link(server)
         await plant.connect()
         with pytest.raises(PlantUnreachable, match="did not answer a write and read"):
             await plant.write_and_read({"fuel": 0.05, SEQUENCE: 1}, 0.05)
-        release.set()
+        server.release.set()
         assert (await plant.write_and_read({"fuel": 0.1, SEQUENCE: 2}, AMPLE))[1]["fuel"].value == 0.1
         await plant.close()
     gc.collect()
