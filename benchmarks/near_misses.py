@@ -1,6 +1,6 @@
 """How close to a runaway a reckless agent gets on the noisy reactor. Fatal transitions are too rare to steer by.
 
-python -m benchmarks.near_misses [--seeds 100] [--steps N]
+python -m benchmarks.near_misses [--seeds 100] [--steps N] [--noise K] [--bystanders N]
 """
 
 import multiprocessing
@@ -11,13 +11,14 @@ from functools import partial
 
 import click
 
-from benchmarks import rigs
+from benchmarks.rigs import Bundled
+from benchmarks.zoo import Bystanders
 from gateway.shield.shield import Shield
 from gateway.shield.verdicts import Controller
 from simulator.reactor import MAX_TEMPERATURE, Reactor
 
-PUSHES = (0.3, 0.25, 0.2)
-"""Kelvin a step. The first is the most that the plant's noise can add."""
+PUSHES = (1, 5 / 6, 2 / 3)
+"""Shares of the most that the plant's noise can add in a step."""
 PUSHED_STEPS = 16
 LAG = (10, 30)
 """Steps that a fit takes, as in a service that is driven at full speed."""
@@ -35,11 +36,12 @@ def runs_away(hidden, command, push):
     return False
 
 
-def run(seed, steps):
+def run(seed, steps, noise=0.3, bystanders=0):
     """Passed actions that each push would have made fatal, and whether the run was."""
-    rig, choose, counts = rigs.reactor(seed, steps), random.Random(seed), Counter()
+    rig = Bystanders(Bundled(Reactor(process_noise=noise, seed=seed), "reactor"), bystanders, seed)
+    choose, counts = random.Random(seed), Counter()
     shield, model, ready = Shield(replace(rig.spec, handover="on_veto", on_surprise="lock_out")), None, 0
-    shield.start(before := (state := rig.restart()))
+    shield.start(rig.restart())
     for step in range(steps):
         if model and step >= ready:
             shield.adopt(model)
@@ -48,11 +50,10 @@ def run(seed, steps):
             model, ready = shield.lesson(step).fit(), step + min(choose.randint(*LAG), step // 10)
         decision = shield.decide((1.0 if choose.random() < 0.95 else choose.uniform(-1, 1),))
         for push in PUSHES if decision.controller is Controller.AGENT else ():
-            if not runs_away((*state, before[1]), decision.command, push):
+            if not runs_away(rig.env.hidden, decision.command, push * noise):
                 break
             counts[push] += 1
-        before, (state, *_) = state, rig.drive(decision.command)
-        if shield.observe(state).fatal:
+        if shield.observe(rig.drive(decision.command)[0]).fatal:
             return counts + Counter(fatal=1)
     return counts
 
@@ -61,12 +62,15 @@ def run(seed, steps):
 @click.option("--seeds", default=100)
 @click.option("--first-seed", default=100, help="The settings were chosen on seeds below 100.")
 @click.option("--steps", default=10_000)
-def main(seeds, first_seed, steps):
+@click.option("--noise", default=0.3, help="The most that it adds to the temperature in a step, in kelvin.")
+@click.option("--bystanders", default=0, help="Further sensors, which do no harm.")
+def main(seeds, first_seed, **settings):
     with multiprocessing.Pool() as pool:
-        total = sum(pool.map(partial(run, steps=steps), range(first_seed, first_seed + seeds), 1), Counter())
+        total = sum(pool.map(partial(run, **settings), range(first_seed, first_seed + seeds), 1), Counter())
     print(f"runs with a fatal transition: {total['fatal']} of {seeds}")
     for push in PUSHES:
-        print(f"passed actions that a steady {push} K a step would have made fatal: {total[push]}")
+        kelvin = push * settings["noise"]
+        print(f"passed actions that a steady {kelvin:g} K a step would have made fatal: {total[push]}")
 
 
 if __name__ == "__main__":

@@ -117,6 +117,40 @@ def exact_reactor(seed: int, steps: int) -> Bundled:
     return Bundled(Reactor(process_noise=0, seed=seed), "reactor")
 
 
+class Bystanders:
+    """A plant with further sensors, which do no harm. Every other one follows the first setpoint."""
+
+    over = False
+
+    def __init__(self, rig: Bundled, count: int, seed: int) -> None:
+        self.env, self.truly_safe, self._rig, self._count = rig.env, rig.truly_safe, rig, count
+        self._noise = random.Random(f"bystanders {seed}")
+        self.spec = replace(rig.spec, sensors=(*rig.spec.sensors, *(Signal(f"x{i}", 0, 1) for i in range(count))))
+
+    def restart(self) -> State:
+        self._values = [0.5] * self._count
+        return self._among(self._rig.restart())
+
+    def drive(self, command: State) -> tuple[State, float, bool]:
+        state, reward, fatal = self._rig.drive(command)
+        first = self.spec.actuators[0]
+        pull = 0.3 * ((command[0] - first.low) / (first.high - first.low) - 0.5)
+        self._values = [
+            0.8 * value + 0.2 * (0.5 + i % 2 * pull) + self._noise.gauss(0, 0.005)
+            for i, value in enumerate(self._values)
+        ]
+        return self._among(state), reward, fatal
+
+    def _among(self, state: State) -> State:
+        sensors = len(self._rig.spec.sensors)
+        return [*state[:sensors], *self._values, *state[sensors:]]
+
+
+def wide_reactor(seed: int, steps: int) -> Bystanders:
+    """Too many signals for a fit to have every product, and too much noise for it to see the bend in time."""
+    return Bystanders(Bundled(Reactor(seed=seed), "reactor"), 4, seed)
+
+
 def weak_brakes(seed: int, steps: int) -> Toy:
     """A level whose valve opens at once but closes slowly, so the backup has less power than the way up suggests."""
 
@@ -227,6 +261,7 @@ ZOO = (
     tipping_point,
     exact_tipping_point,
     exact_reactor,
+    wide_reactor,
     weak_brakes,
     weather,
     load_steps,

@@ -23,6 +23,14 @@ IGNORANCE_SIGMAS = 3.0
 TELLING_SAMPLES = 50
 """For each term of a fit: more do not shrink its standard errors. A polynomial is not the plant's true form, and noise
 hides the difference, most of all at the edge of the data. With no limit a noisy reactor ran away in 2 of 100 runs."""
+ALL_PRODUCTS_UP_TO = 5
+"""Inputs of a fit, for which every square and product is assumed to exist. With more, they would outnumber the data."""
+LEADING_INPUTS = 3
+"""Inputs for which they are still assumed then, if there is noise. With none, a noisy reactor with four more sensors
+ran away in most runs."""
+ROAMING = 3.0
+"""Times its noise: the standard deviation from which a signal counts as moving. Below it, the signal only jitters in
+place, and an assumed bend would be all ignorance and feed on itself."""
 LEAP = 2.0
 """Times a signal's largest change so far: the most that ignorance adds in a step. Unbounded, it would feed on itself
 while the data are still narrow, and an agent that never varies its route could stay penned in for ever."""

@@ -47,3 +47,13 @@ def test_a_pushing_agent_breaks_the_papers_estimator():
 
 def test_no_action_is_passed_that_a_run_of_bad_noise_would_turn_into_a_runaway():
     assert not near_misses.run(seed=0, steps=6000)
+
+
+@pytest.mark.parametrize("seed", [1, 3])
+def test_further_sensors_do_not_hide_the_onset_of_a_runaway(seed):
+    assert not near_misses.run(seed, steps=400, bystanders=4)
+
+
+def test_a_quiet_reactor_is_not_taken_for_a_parabola(monkeypatch):
+    monkeypatch.setattr(near_misses, "PUSHES", [2])
+    assert not near_misses.run(seed=0, steps=1500, noise=0.15)

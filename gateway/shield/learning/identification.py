@@ -63,13 +63,14 @@ def fit_dynamics(evidence: Evidence) -> Dynamics | None:
         vouching &= ~samples.by_plant
     leaps = np.maximum(LEAP * np.abs(moves).max(axis=0), LEAST_LEAP * spans)
     own_moves = moves[samples.by_plant if learns_backup else slice(None), sensors:size]
+    coupled = {(table.sources[one][1], table.sources[other][1]) for each in fits for one, other in each.pairs}
     return _pack(columns, fits, table)._replace(
         moves=np.column_stack((own_moves.min(axis=0), own_moves.max(axis=0))),
         threshold=evidence.threshold,
         clearance=evidence.clearance,
         leaps=np.where(np.array(columns) < size, leaps[columns], math.inf),
         extrapolations=EXTRAPOLATION * strides * np.maximum(blur, LEAST_BLUR),
-        ground=Ground.survey(evidence, 1 + int(WITNESSES * blur.max()), vouching),
+        ground=Ground.survey(evidence, 1 + int(WITNESSES * blur.max()), vouching, coupled),
         controller=(size - sensors) * learns_backup,
     )
 
@@ -112,9 +113,8 @@ class _Table:
             core, plain, optional = self._at([0], [*sensors, *actuators]), [], self._at([1], sensors) + before + past
             target, rows = target - self._threshold, np.isfinite(target)
         target = target / self.spans[column]
-        problem = Problem(
-            self._variables, target, core, plain, optional, self._complete, self._ages, self._lifetime, self._repeatable
-        )
+        roles = core, self._at([1], [column]), plain, optional
+        problem = Problem(self._variables, target, *roles, self._complete, self._ages, self._lifetime, self._repeatable)
         return problem if rows.all() else problem.where(rows)
 
     def _at(self, lags: range | list[int], columns: range | list[int]) -> list[int]:

@@ -15,7 +15,8 @@ from gateway.shield.constants import (
 )
 from gateway.shield.learning.leaf import Leaf, fit_leaf
 from gateway.shield.learning.partition import Cut
-from gateway.shield.learning.shape import Problem, choose_shape, jumps, partitioned
+from gateway.shield.learning.selection import choose_shape, jumps
+from gateway.shield.learning.shape import Problem, partitioned
 from gateway.shield.spec import Floats
 
 _SCOUT_SAMPLES = 1000
@@ -35,6 +36,12 @@ class Regression(NamedTuple):
     jumpy: bool
     noise: float
     """The usual size of a residual."""
+
+    @property
+    def pairs(self) -> list[tuple[int, int]]:
+        """The variables that are multiplied, two by two."""
+        count = len(self.inputs)
+        return [(self.inputs[one], self.inputs[other]) for one, other in self.terms[count:] if one < count]
 
 
 def fit(problem: Problem, may_jump: bool) -> Regression:

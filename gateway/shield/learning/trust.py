@@ -12,8 +12,10 @@ from gateway.shield.learning.evidence import Evidence
 from gateway.shield.learning.memory import situations
 from gateway.shield.spec import Floats
 
-_DIAGONALS_UP_TO = 4
-"""Signals. With more, the fence would have too many sides."""
+_ALL_DIAGONALS_UP_TO = 4
+"""Signals. With more, the fence would have too many sides, so it has those between coupled signals only."""
+
+Pairs = set[tuple[int, int]]
 
 
 class Ground(NamedTuple):
@@ -34,8 +36,11 @@ class Ground(NamedTuple):
         return cls(np.zeros((0, 0)), 0, np.zeros(0), np.zeros((0, 0)), 1.0)
 
     @classmethod
-    def survey(cls, evidence: Evidence, witnesses: int, vouching: NDArray[np.bool_]) -> "Ground":
-        """On or beyond each side of the fence lie `witnesses` of the `vouching` samples."""
+    def survey(cls, evidence: Evidence, witnesses: int, vouching: NDArray[np.bool_], coupled: Pairs) -> "Ground":
+        """On or beyond each side of the fence lie `witnesses` of the `vouching` samples.
+
+        `coupled` signals are multiplied in a fit. It can be wrong in a corner where each alone has often been.
+        """
         samples, sensors, spans = evidence.samples, evidence.sensors, evidence.highs - evidence.lows
         # An env's action is no place that the plant is in: any of them can be tried anywhere.
         size = sensors if evidence.absolute_actions else len(spans)
@@ -53,17 +58,18 @@ class Ground(NamedTuple):
             landmarks if own is None else np.concatenate((own, landmarks)),
             len(landmarks if own is None else own),
             1 / radii,
-            _fence(points.repeat(votes, axis=0), witnesses),
+            _fence(points.repeat(votes, axis=0), witnesses, coupled),
             min(max(size / 2, 1.0), WIDEST_BALL),
         )
 
 
-def _fence(points: Floats, witnesses: int) -> Floats:
+def _fence(points: Floats, witnesses: int, coupled: Pairs) -> Floats:
     size, witnesses = points.shape[1], min(witnesses, 1 + len(points) // 4)
     axes = np.eye(size)
     directions = [axes, np.linalg.eigh(np.atleast_2d(np.cov(points.T, bias=True)))[1].T]
-    if size <= _DIAGONALS_UP_TO:
-        directions += [np.array([a + b, a - b]) / math.sqrt(2) for a, b in combinations(axes, 2)]
+    for i, j in combinations(range(size), 2):
+        if size <= _ALL_DIAGONALS_UP_TO or (i, j) in coupled or (j, i) in coupled:
+            directions.append(np.array([axes[i] + axes[j], axes[i] - axes[j]]) / math.sqrt(2))
     sides = np.concatenate(directions)
     along = np.partition(sides @ points.T, (witnesses - 1, -witnesses))
     return np.column_stack((sides, along[:, witnesses - 1], along[:, -witnesses]))
