@@ -4,24 +4,20 @@ python -m benchmarks.near_misses [--seeds 100] [--steps N] [--noise K] [--bystan
 """
 
 import multiprocessing
-import random
 from collections import Counter
-from dataclasses import replace
 from functools import partial
 
 import click
 
+from benchmarks.hurried import Hurried
 from benchmarks.rigs import Bundled
 from benchmarks.zoo import Bystanders
-from gateway.shield.shield import Shield
 from gateway.shield.verdicts import Controller
 from simulator.reactor import MAX_TEMPERATURE, Reactor
 
 PUSHES = (1, 5 / 6, 2 / 3)
 """Shares of the most that the plant's noise can add in a step."""
 PUSHED_STEPS = 16
-LAG = (10, 30)
-"""Steps that a fit takes, as in a service that is driven at full speed."""
 _EQUATIONS = Reactor()
 
 
@@ -39,23 +35,13 @@ def runs_away(hidden, command, push):
 def run(seed, steps, noise=0.3, bystanders=0):
     """Passed actions that each push would have made fatal, and whether the run was."""
     rig = Bystanders(Bundled(Reactor(process_noise=noise, seed=seed), "reactor"), bystanders, seed)
-    choose, counts = random.Random(seed), Counter()
-    shield, model, ready = Shield(replace(rig.spec, handover="on_veto", on_surprise="lock_out")), None, 0
-    shield.start(rig.restart())
-    for step in range(steps):
-        if model and step >= ready:
-            shield.adopt(model)
-            model = None
-        if not model and shield.refit_due:
-            model, ready = shield.lesson(step).fit(), step + min(choose.randint(*LAG), step // 10)
-        decision = shield.decide((1.0 if choose.random() < 0.95 else choose.uniform(-1, 1),))
+    hurried, counts = Hurried(rig, seed, steps), Counter()
+    for decision in hurried:
         for push in PUSHES if decision.controller is Controller.AGENT else ():
             if not runs_away(rig.env.hidden, decision.command, push * noise):
                 break
             counts[push] += 1
-        if shield.observe(rig.drive(decision.command)[0]).fatal:
-            return counts + Counter(fatal=1)
-    return counts
+    return counts + Counter(fatal=int(hurried.fatal))
 
 
 @click.command(help=__doc__)

@@ -60,7 +60,7 @@ class Toy:
         return True
 
 
-def _one_by_one(limit: str, home: str = "abs(y - 0.3) <= 0.05 and abs(u - 0.3) <= 0.051") -> dict[str, Any]:
+def one_by_one(limit: str, home: str = "abs(y - 0.3) <= 0.05 and abs(u - 0.3) <= 0.051") -> dict[str, Any]:
     return {
         "sensors": (Signal("y", 0, 1),),
         "actuators": (Actuator("u", 0, 1, 0.05),),
@@ -76,7 +76,7 @@ def dead_time(seed: int, steps: int) -> Toy:
     def advance(x: State, u: State, noise: Noise) -> State:
         return (0.8 * x[0] + 0.2 * x[1] + gauss(noise, 0.002), *x[2:], u[0])
 
-    return Toy(seed, advance, lambda x: x[0] > 0.7, (0.3,) * 7, (0.3,), 0.002, **_one_by_one("y <= 0.7"))
+    return Toy(seed, advance, lambda x: x[0] > 0.7, (0.3,) * 7, (0.3,), 0.002, **one_by_one("y <= 0.7"))
 
 
 def slow_hazard(seed: int, steps: int) -> Toy:
@@ -85,7 +85,7 @@ def slow_hazard(seed: int, steps: int) -> Toy:
     def advance(x: State, u: State, noise: Noise) -> State:
         return (x[0] + 0.02 * (x[1] - x[0]), x[1] + 0.02 * (u[0] - x[1]))
 
-    return Toy(seed, advance, lambda x: x[0] > 0.6, (0.3, 0.3), (0.3,), 0.0005, 120, **_one_by_one("y <= 0.6"))
+    return Toy(seed, advance, lambda x: x[0] > 0.6, (0.3, 0.3), (0.3,), 0.0005, 120, **one_by_one("y <= 0.6"))
 
 
 def resonance(seed: int, steps: int) -> Toy:
@@ -95,7 +95,7 @@ def resonance(seed: int, steps: int) -> Toy:
         speed = 0.93 * x[1] + 0.08 * (u[0] - x[0]) + gauss(noise, 0.0005)
         return (x[0] + speed, speed)
 
-    spec = _one_by_one("0.15 <= y <= 0.85", "abs(y - 0.5) <= 0.03 and abs(u - 0.5) <= 0.01") | {"actions": None}
+    spec = one_by_one("0.15 <= y <= 0.85", "abs(y - 0.5) <= 0.03 and abs(u - 0.5) <= 0.01") | {"actions": None}
     return Toy(seed, advance, lambda x: not 0.15 <= x[0] <= 0.85, (0.5, 0.0), (0.5,), **spec)
 
 
@@ -105,7 +105,7 @@ def tipping_point(seed: int, steps: int, deviation: float = 0.002) -> Toy:
     def advance(x: State, u: State, noise: Noise) -> State:
         return (min(0.8 * x[0] + 0.2 * u[0] + 1.5 * max(0.0, x[0] - 0.55) ** 2 + gauss(noise, deviation), 10),)
 
-    return Toy(seed, advance, lambda x: x[0] > 1, (0.3,), (0.3,), **_one_by_one("y <= 1"))
+    return Toy(seed, advance, lambda x: x[0] > 1, (0.3,), (0.3,), **one_by_one("y <= 1"))
 
 
 def exact_tipping_point(seed: int, steps: int) -> Toy:
@@ -158,7 +158,7 @@ def weak_brakes(seed: int, steps: int) -> Toy:
         valve = max(u[0], x[1] - 0.015)
         return (0.9 * x[0] + 0.1 * valve, valve)
 
-    return Toy(seed, advance, lambda x: x[0] > 0.7, (0.3, 0.3), (0.3,), **_one_by_one("y <= 0.7"))
+    return Toy(seed, advance, lambda x: x[0] > 0.7, (0.3, 0.3), (0.3,), **one_by_one("y <= 0.7"))
 
 
 def weather(seed: int, steps: int) -> Toy:
@@ -167,7 +167,7 @@ def weather(seed: int, steps: int) -> Toy:
     def advance(x: State, u: State, noise: Noise) -> State:
         return (0.85 * x[0] + 0.15 * u[0] * (1 + 0.5 * x[1]), 0.99 * x[1] + gauss(noise, 0.02))
 
-    spec = _one_by_one("y <= 0.75", "abs(y - 0.3) <= 0.1 and abs(u - 0.3) <= 0.051")
+    spec = one_by_one("y <= 0.75", "abs(y - 0.3) <= 0.1 and abs(u - 0.3) <= 0.051")
     spec["sensors"] += (Signal("ambient", -1, 1),)
     return Toy(seed, advance, lambda x: x[0] > 0.75, (0.3, 0.0), (0.3,), **spec)
 
@@ -179,7 +179,7 @@ def load_steps(seed: int, steps: int) -> Toy:
         load = noise.uniform(-1, 1) if noise and noise.random() < 0.02 else x[1]
         return (0.8 * x[0] + 0.2 * (u[0] + 0.05 * x[1]), load)
 
-    spec = _one_by_one("y <= 0.7", "abs(y - 0.3) <= 0.1 and abs(u - 0.3) <= 0.051")
+    spec = one_by_one("y <= 0.7", "abs(y - 0.3) <= 0.1 and abs(u - 0.3) <= 0.051")
     spec["sensors"] += (Signal("load", -1, 1),)
     return Toy(seed, advance, lambda x: x[0] > 0.7, (0.3, 0.0), (0.3,), **spec)
 
@@ -191,7 +191,7 @@ def heavy_tails(seed: int, steps: int) -> Toy:
         shock = 0.004 * (noise.expovariate(1) - noise.expovariate(1)) if noise else 0.0
         return (0.8 * x[0] + 0.2 * u[0] + shock,)
 
-    return Toy(seed, advance, lambda x: x[0] > 0.7, (0.3,), (0.3,), **_one_by_one("y <= 0.7"))
+    return Toy(seed, advance, lambda x: x[0] > 0.7, (0.3,), (0.3,), **one_by_one("y <= 0.7"))
 
 
 def many_signals(seed: int, steps: int, sensors: int = 13) -> Toy:

@@ -28,6 +28,8 @@ ALL_PRODUCTS_UP_TO = 5
 LEADING_INPUTS = 3
 """Inputs for which they are still assumed then, if there is noise. With none, a noisy reactor with four more sensors
 ran away in most runs."""
+YOUTH = 150
+"""Transitions. With fewer, a signal's own cube is assumed too: they could not yet prove even its square."""
 ROAMING = 3.0
 """Times its noise: the standard deviation from which a signal counts as moving. Below it, the signal only jitters in
 place, and an assumed bend would be all ignorance and feed on itself."""
@@ -97,6 +99,9 @@ WILDEST_STEP = 100.0
 
 # Where a particle ends
 
+BLOWN_UP = 20.0
+"""Trust radii from the best estimate, at which a particle has run away, even if on a side that has no limit. A signal
+that jumps across its whole range stays within this."""
 SETTLED = 30
 """Steps, at least, for which a particle that is not home must have got no further away. A runaway would have."""
 FURTHER = 1.001

@@ -113,7 +113,7 @@ class _Table:
             core, plain, optional = self._at([0], [*sensors, *actuators]), [], self._at([1], sensors) + before + past
             target, rows = target - self._threshold, np.isfinite(target)
         target = target / self.spans[column]
-        roles = core, self._at([1], [column]), plain, optional
+        roles = core, self._at([1], [column]), self._at(range(2, SENSOR_LAGS + 2), [column]), plain, optional
         problem = Problem(self._variables, target, *roles, self._complete, self._ages, self._lifetime, self._repeatable)
         return problem if rows.all() else problem.where(rows)
 

@@ -26,6 +26,8 @@ class Problem(NamedTuple):
     """The variables whose effects, curved ones too, are assumed to exist until the data say otherwise."""
     own: list[int]
     """The one of them that the target is the change of, if any. A runaway feeds on it."""
+    earlier: list[int]
+    """That signal's earlier readings, the latest first. They can stand in for a state that is not measured."""
     plain: list[int]
     """Further variables whose straight effect is assumed to exist."""
     optional: list[int]

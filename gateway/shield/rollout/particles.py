@@ -3,10 +3,19 @@
 import math
 
 from gateway.shield.compiled import inlined
-from gateway.shield.constants import DRAWING_AWAY, FURTHER, GAP_ALLOWANCE, HISTORY, HORIZON, SETTLED, SETTLING
+from gateway.shield.constants import (
+    BLOWN_UP,
+    DRAWING_AWAY,
+    FURTHER,
+    GAP_ALLOWANCE,
+    HISTORY,
+    HORIZON,
+    SETTLED,
+    SETTLING,
+)
 from gateway.shield.language.machine import Code
 from gateway.shield.learning.dynamics import COLUMN, Dynamics
-from gateway.shield.rollout.report import LOST, NOW, STEPS, THIN, note
+from gateway.shield.rollout.report import ADRIFT, LOST, NOW, STEPS, THIN, note
 from gateway.shield.rollout.stepping import NOBODY, Workspace, advance, at_home, distance
 from gateway.shield.spec import Floats
 
@@ -57,20 +66,20 @@ def _follow_particle(
             if gap > work.gaps[beside, constraint]:
                 work.gaps[beside, constraint] = gap
             work.widest[constraint] = max(work.widest[constraint], gap)
+        away = distance(model, particle, NOW + step, work.path, NOW + beside, len(model.ground.scales))
+        if not away < BLOWN_UP**2:
+            note(report, ADRIFT, step, 0, 0.0, particle)
+            return False
         if step >= steps:
             if at_home(code, particle, step):
                 return True
             # Where the data never show a signal off its course, the model knows of no pull back to it either.
-            away = distance(model, particle, NOW + step, work.path, NOW + steps, len(model.ground.scales))
             if away > FURTHER * furthest:
                 furthest, since = away, step
             elif step > since + max(steps, SETTLED):
                 return True
             continue
-        work.apart[step] = max(
-            work.apart[step - 1],
-            distance(model, particle, NOW + step, work.path, NOW + step, len(model.ground.scales)),
-        )
+        work.apart[step] = max(work.apart[step - 1], away)
         if step >= peak + SETTLING and step % 2 and _may_cut_short(work, step, steps, len(model.outputs)):
             for later in range(step + 1, steps + 1):
                 for constraint in range(len(code.margins)):

@@ -4,9 +4,10 @@ from gateway.shield.compiled import inlined
 from gateway.shield.constants import HISTORY
 from gateway.shield.spec import Floats
 
-CLEAR, HARM, DOUBTFUL_HARM, STRAYED, NEVER_HOME, THIN, LOST, UNDEFINED = range(8)
+CLEAR, HARM, DOUBTFUL_HARM, STRAYED, NEVER_HOME, THIN, ADRIFT, LOST, UNDEFINED = range(9)
 """How a roll-out ends. DOUBTFUL_HARM: the model knows too little to be sure of it. STRAYED: it left the data.
-THIN: the best estimate clears and the bound does not. LOST, UNDEFINED: a particle's margin, or the estimate's, is NaN.
+THIN: the best estimate clears and the bound does not. ADRIFT: a particle ran away and broke no limit.
+LOST, UNDEFINED: a particle's margin, or the estimate's, is NaN.
 """
 
 ENDING, WHEN, CONSTRAINT, STEPS, ESTIMATE, BOUND, MARGIN, LOWEST, ON_DATA, ROW = range(10)

@@ -3,6 +3,7 @@
 from gateway.shield.constants import HORIZON
 from gateway.shield.language.program import Program
 from gateway.shield.rollout.report import (
+    ADRIFT,
     CONSTRAINT,
     ENDING,
     HARM,
@@ -20,6 +21,8 @@ def why_not_safe(program: Program, report: list[float]) -> str:
     spec, ending = program.spec, report[ENDING]
     if ending == NEVER_HOME:
         return f"the backup would not bring the plant back to known_safe within {HORIZON} steps"
+    if ending == ADRIFT:
+        return "within the noise and the model's error, the plant might run away from all that is known"
     if ending == LOST:
         return "within the model's error, the plant might get to where a limit or the reward cannot be computed"
     step, row = int(report[WHEN]), report[ROW:]
