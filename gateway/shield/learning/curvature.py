@@ -12,7 +12,7 @@ import numpy as np
 from gateway.shield.constants import ALL_PRODUCTS_UP_TO, LEADING_INPUTS, ROAMING, YOUTH
 from gateway.shield.learning.partition import Partition, price
 from gateway.shield.learning.projection import Region
-from gateway.shield.learning.shape import SCOUT_REGIONS, Problem, Shape, columns, partitioned
+from gateway.shield.learning.shape import SCOUT_REGIONS, Problem, Shape, Term, columns, partitioned
 from gateway.shield.spec import Floats
 
 
@@ -22,19 +22,21 @@ def with_room_to_bend(problem: Problem, shape: Shape, floor: float, misfit: floa
         return shape
     if len(problem.core) > ALL_PRODUCTS_UP_TO:
         shape = shape.extended(list(combinations_with_replacement(_leading(problem, floor, misfit), 2)))
-    if recalled := [variable for variable in problem.earlier if variable in shape.inputs]:
-        partners = problem.core if len(problem.core) <= LEADING_INPUTS else problem.own
-        shape = shape.extended(list(combinations_with_replacement([*partners, recalled[0]], 2)))
     terms = shape.terms
     squared = [variable for variable in problem.core if (variable, variable) in terms]
     if not squared:
         return shape
     design, _, parts = partitioned(problem, shape, floor, most=SCOUT_REGIONS)
-    unproven = problem.own if len(design) < YOUTH else []
-    bent = [
-        each for each in squared if each in unproven or _pays(problem, design, terms.index((each, each)), parts, floor)
-    ]
-    return shape.extended([(variable,) * 3 for variable in bent])
+    bent = [each for each in squared if _pays(problem, design, terms.index((each, each)), parts, floor)]
+    assumed: list[Term] = [(variable,) * 3 for variable in bent]
+    for own in problem.own:
+        if own in bent:
+            # What feeds a runaway may be used up by it, unmeasured. Then the bend is steeper after a rest.
+            for trail in problem.mostly_seen(problem.trail):
+                assumed += [(trail,), (own, trail), (trail, trail)]
+        elif own in squared and len(design) < YOUTH:
+            assumed.append((own,) * 3)
+    return shape.extended(assumed)
 
 
 def _leading(problem: Problem, floor: float, misfit: float) -> list[int]:

@@ -5,11 +5,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gateway.shield.constants import HISTORY
 from gateway.shield.learning.trust import Ground
 from gateway.shield.spec import Floats
 
 COLUMN, INPUTS, TERMS, ROOT, RELATIVE, JUMPY = range(6)
 """The fields of an output. RELATIVE: its change is learned, not its value. JUMPY: it rests, and now and then jumps."""
+
+TRAIL = HISTORY + 1
+"""In place of a lag: the average of a sensor's last HISTORY readings."""
 
 
 class Dynamics(NamedTuple):

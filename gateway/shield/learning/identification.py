@@ -22,7 +22,7 @@ from gateway.shield.constants import (
     WITNESSES,
 )
 from gateway.shield.learning import regression
-from gateway.shield.learning.dynamics import Dynamics, blank_dynamics
+from gateway.shield.learning.dynamics import TRAIL, Dynamics, blank_dynamics
 from gateway.shield.learning.evidence import Evidence
 from gateway.shield.learning.regression import Regression
 from gateway.shield.learning.shape import Problem
@@ -90,10 +90,13 @@ class _Table:
         self.sources += [(lag, column) for lag in range(HISTORY + 1) for column in self._actuators]
         lags, columns = np.array(self.sources).T
         values = samples.windows[:, HISTORY - lags, columns]
+        self.sources += [(TRAIL, column) for column in self._sensors]
+        values = np.hstack((values, samples.windows[:, :-1, : evidence.sensors].mean(axis=1)))
+        lags, columns = np.array(self.sources).T
         self.frames = np.column_stack((values.mean(axis=0), 1 / spans[columns]))
         self._variables = (values - self.frames[:, 0]) * self.frames[:, 1]
         self._variables[:, 0] = 1
-        self._complete = lags <= samples.depths[:, None]
+        self._complete = np.minimum(lags, HISTORY) <= samples.depths[:, None]
         self._variable = {source: index for index, source in enumerate(self.sources) if index}
         self._past = self._at(range(2, HISTORY + 1), range(size))
 
@@ -113,7 +116,7 @@ class _Table:
             core, plain, optional = self._at([0], [*sensors, *actuators]), [], self._at([1], sensors) + before + past
             target, rows = target - self._threshold, np.isfinite(target)
         target = target / self.spans[column]
-        roles = core, self._at([1], [column]), self._at(range(2, SENSOR_LAGS + 2), [column]), plain, optional
+        roles = core, self._at([1], [column]), self._at([TRAIL], [column]), plain, optional
         problem = Problem(self._variables, target, *roles, self._complete, self._ages, self._lifetime, self._repeatable)
         return problem if rows.all() else problem.where(rows)
 
@@ -153,5 +156,5 @@ def _pack(columns: list[int], fits: list[Regression], table: _Table) -> Dynamics
         weights=weights,
         tails=np.array(tails),
         spans=table.spans,
-        depth=max(int(sources[..., 0].max()), 1),
+        depth=int(np.clip(sources[..., 0].max(), 1, HISTORY)),
     )

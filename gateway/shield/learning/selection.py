@@ -17,8 +17,6 @@ _MOST_CANDIDATES = 300
 """Terms that are tried in a round. This and the next two bound the time of a fit."""
 _MOST_PICKS = 6
 _ROUNDS = 2
-_MOSTLY_SEEN = 0.7
-"""The share of samples that must hold a past value, which those just after a gap do not, for it to be of use."""
 _SELDOM = 0.3
 """The share of steps below which a signal that moves in them may be one that jumps."""
 
@@ -69,8 +67,7 @@ def _grow(problem: Problem, floor: float) -> tuple[Shape, float]:
 
 def _candidates(problem: Problem, shape: Shape) -> list[Term]:
     """The likeliest terms that the shape lacks. With many signals there are far more, so they are made on demand."""
-    seen_enough = problem.complete.mean(axis=0) > _MOSTLY_SEEN
-    optional = [variable for variable in problem.optional if seen_enough[variable]]
+    optional = problem.mostly_seen(problem.optional)
     in_use = set(shape.inputs)
     unused = [variable for variable in optional if variable not in in_use]
     cubes = [(*term, variable) for term in shape.products if len(term) == 2 for variable in problem.core]

@@ -16,6 +16,8 @@ Term = tuple[int, ...]
 SCOUT_REGIONS = 4
 """The most regions while the terms are still being chosen. This and the next bound the time of a fit."""
 _MOST_CUT_INPUTS = 6
+_MOSTLY_SEEN = 0.7
+"""The share of samples that must hold a past value, which those just after a gap do not, for it to be of use."""
 
 
 class Problem(NamedTuple):
@@ -26,8 +28,8 @@ class Problem(NamedTuple):
     """The variables whose effects, curved ones too, are assumed to exist until the data say otherwise."""
     own: list[int]
     """The one of them that the target is the change of, if any. A runaway feeds on it."""
-    earlier: list[int]
-    """That signal's earlier readings, the latest first. They can stand in for a state that is not measured."""
+    trail: list[int]
+    """That sensor's recent average, which can stand in for a slow state that is not measured."""
     plain: list[int]
     """Further variables whose straight effect is assumed to exist."""
     optional: list[int]
@@ -42,6 +44,10 @@ class Problem(NamedTuple):
     """Most transitions have come again to the last digit."""
     dilution: float = 1.0
     """Samples for each one that tells anything. Every parameter's price is multiplied by it."""
+
+    def mostly_seen(self, variables: list[int]) -> list[int]:
+        shares = self.complete[:, variables].mean(axis=0)
+        return [variable for variable, share in zip(variables, shares, strict=True) if share > _MOSTLY_SEEN]
 
     def where(self, rows: NDArray[np.bool_] | slice) -> "Problem":
         return self._replace(

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from gateway.shield.compiled import inlined
-from gateway.shield.constants import WILDEST_STEP
-from gateway.shield.learning.dynamics import COLUMN, INPUTS, RELATIVE, ROOT, TERMS, Dynamics
+from gateway.shield.constants import HISTORY, WILDEST_STEP
+from gateway.shield.learning.dynamics import COLUMN, INPUTS, RELATIVE, ROOT, TERMS, TRAIL, Dynamics
 from gateway.shield.learning.trust import Ground
 from gateway.shield.spec import Floats
 
@@ -19,7 +19,13 @@ def predict(
     inputs, terms = model.outputs[output, INPUTS], model.outputs[output, TERMS]
     scratch[0] = 1.0
     for i in range(1, inputs):
-        value = path[np.uint64(row - model.sources[output, i, 0]), np.uint64(model.sources[output, i, 1])]
+        lag, source = model.sources[output, i, 0], np.uint64(model.sources[output, i, 1])
+        if lag == TRAIL:
+            value = 0.0
+            for earlier in range(row - HISTORY, row):
+                value += path[np.uint64(earlier), source] / HISTORY
+        else:
+            value = path[np.uint64(row - lag), source]
         scratch[i] = (value - model.frames[output, i, 0]) * model.frames[output, i, 1]
     for i in range(inputs, terms):
         scratch[i] = scratch[np.uint64(model.terms[output, i, 0])] * scratch[np.uint64(model.terms[output, i, 1])]
