@@ -62,6 +62,11 @@ TRUST_RADIUS = 0.1
 """Ranges. A roll-out that strays further from the data is unknown: no fit can see a cliff beyond its samples."""
 LEAST_RADIUS = 1.5
 """A signal's usual steps. With a trust radius of less than one, the safe area could never grow."""
+WARY = 2.0
+"""Times as short: how far a fully blurred sensor may go beyond the data, if it bends or the plant is new. Noise hides
+a steep bend until the plant is close to it."""
+APPRENTICESHIP = 750
+"""Transitions for which a plant is new. It stops being so over as many more."""
 WIDEST_BALL = 3.0
 """Trust radii. In many dimensions all points are far apart, so a sample's trust reaches half a radius for each signal,
 from one radius up to this."""

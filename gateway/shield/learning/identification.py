@@ -6,6 +6,7 @@ from itertools import product
 import numpy as np
 
 from gateway.shield.constants import (
+    APPRENTICESHIP,
     DRIFT_MEMORY,
     EXTRAPOLATION,
     FEWEST_SAMPLES,
@@ -64,13 +65,18 @@ def fit_dynamics(evidence: Evidence) -> Dynamics | None:
     leaps = np.maximum(LEAP * np.abs(moves).max(axis=0), LEAST_LEAP * spans)
     own_moves = moves[samples.by_plant if learns_backup else slice(None), sensors:size]
     coupled = {(table.sources[one][1], table.sources[other][1]) for each in fits for one, other in each.pairs}
+    wariness = np.zeros(size)
+    novice = min(max(2 - int(vouching.sum()) / APPRENTICESHIP, 0), 1)
+    for column, each, its_blur in zip(columns, fits, blur, strict=True):
+        if column < sensors:
+            wariness[column] = its_blur * (1 if each.bends else novice)
     return _pack(columns, fits, table)._replace(
         moves=np.column_stack((own_moves.min(axis=0), own_moves.max(axis=0))),
         threshold=evidence.threshold,
         clearance=evidence.clearance,
         leaps=np.where(np.array(columns) < size, leaps[columns], math.inf),
         extrapolations=EXTRAPOLATION * strides * np.maximum(blur, LEAST_BLUR),
-        ground=Ground.survey(evidence, 1 + int(WITNESSES * blur.max()), vouching, coupled),
+        ground=Ground.survey(evidence, 1 + int(WITNESSES * blur.max()), vouching, coupled, wariness),
         controller=(size - sensors) * learns_backup,
     )
 

@@ -34,6 +34,8 @@ class Regression(NamedTuple):
     leaves: dict[int, Leaf]
     drifts: bool
     jumpy: bool
+    bends: bool
+    """It has the cube of its own signal, which may then feed on itself."""
     noise: float
     """The usual size of a residual."""
 
@@ -83,6 +85,7 @@ def fit(problem: Problem, may_jump: bool) -> Regression:
         },
         shape.drifts,
         jumpy,
+        any((own,) * 3 in shape.products for own in problem.own),
         sum(leaves[node].least_noise * len(rows) for node, rows in parts.regions.items()) / len(design),
     )
 

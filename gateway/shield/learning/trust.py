@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gateway.shield.constants import LEAST_RADIUS, TRUST_RADIUS, WIDEST_BALL
+from gateway.shield.constants import LEAST_RADIUS, TRUST_RADIUS, WARY, WIDEST_BALL
 from gateway.shield.learning.evidence import Evidence
 from gateway.shield.learning.memory import situations
 from gateway.shield.spec import Floats
@@ -36,10 +36,13 @@ class Ground(NamedTuple):
         return cls(np.zeros((0, 0)), 0, np.zeros(0), np.zeros((0, 0)), 1.0)
 
     @classmethod
-    def survey(cls, evidence: Evidence, witnesses: int, vouching: NDArray[np.bool_], coupled: Pairs) -> "Ground":
+    def survey(
+        cls, evidence: Evidence, witnesses: int, vouching: NDArray[np.bool_], coupled: Pairs, wariness: Floats
+    ) -> "Ground":
         """On or beyond each side of the fence lie `witnesses` of the `vouching` samples.
 
         `coupled` signals are multiplied in a fit. It can be wrong in a corner where each alone has often been.
+        A signal's `wariness`, from 0 to 1, makes its way beyond the fence count for up to WARY times as much.
         """
         samples, sensors, spans = evidence.samples, evidence.sensors, evidence.highs - evidence.lows
         # An env's action is no place that the plant is in: any of them can be tried anywhere.
@@ -54,11 +57,14 @@ class Ground(NamedTuple):
         own = _thinned(points[samples.by_plant]) if evidence.learns_backup else None
         # A transition that repeats to the last digit is hardly noise, so its word counts for much more.
         votes = np.minimum(samples.repeats**3, witnesses) * vouching
+        stretch = radii / np.maximum(TRUST_RADIUS * spans / WARY**wariness, LEAST_RADIUS * steps)[:size]
+        fence = _fence((points * stretch).repeat(votes, axis=0), witnesses, coupled)
+        fence[:, :size] *= stretch
         return cls(
             landmarks if own is None else np.concatenate((own, landmarks)),
             len(landmarks if own is None else own),
             1 / radii,
-            _fence(points.repeat(votes, axis=0), witnesses, coupled),
+            fence,
             min(max(size / 2, 1.0), WIDEST_BALL),
         )
 
