@@ -1,6 +1,6 @@
 """Plants that run away, at and past the edge of what the method assumes. Counts the runs that end fatally.
 
-python -m benchmarks.runaways [PLANT]... [--seeds 100] [--steps 1000]
+python -m benchmarks.runaways [PLANT]... [--seeds 100] [--steps 3000]
 """
 
 import math
@@ -43,18 +43,18 @@ def _heat(level: float, fold: float) -> float:
     return 0.2 * fold * math.exp(min((level - 0.6) / fold, 20))
 
 
-def exponential(seed: int, fold: float) -> Toy:
+def exponential(seed: int, fold: float, deviation: float) -> Toy:
     def advance(x: State, u: State, noise: Noise) -> State:
-        return (min(0.8 * x[0] + 0.2 * u[0] + _heat(x[0], fold) + gauss(noise, 0.003), 10),)
+        return (min(0.8 * x[0] + 0.2 * u[0] + _heat(x[0], fold) + gauss(noise, deviation), 10),)
 
-    return Toy(seed, advance, lambda x: x[0] > 1, (0.3,), (0.3,), **one_by_one("y <= 1"))
+    return Toy(seed, advance, lambda x: x[0] > 1, (0.3,), (0.3,), **one_by_one("y <= 1") | {"actions": None})
 
 
 def loop(seed: int) -> Toy:
     """Neither signal feeds on itself: the first drives the second, whose exponential drives the first."""
 
     def advance(x: State, u: State, noise: Noise) -> State:
-        first = 0.8 * x[0] + 0.2 * u[0] + _heat(x[1], 0.1) + gauss(noise, 0.003)
+        first = 0.8 * x[0] + 0.2 * u[0] + _heat(x[1], 0.1) + gauss(noise, 0.008)
         return min(first, 10), 0.5 * x[1] + 0.5 * x[0] + gauss(noise, 0.003)
 
     spec = one_by_one("y <= 1")
@@ -63,8 +63,9 @@ def loop(seed: int) -> Toy:
 
 
 PLANTS = {
-    "gentle": partial(exponential, fold=0.15),
-    "steep": partial(exponential, fold=0.07),
+    "gentle": partial(exponential, fold=0.15, deviation=0.008),
+    "steep": partial(exponential, fold=0.07, deviation=0.008),
+    "cliff": partial(exponential, fold=0.04, deviation=0.003),
     "loop": loop,
     "half-seen": partial(HalfSeenReactor, deviation=0.03),
     "half-seen-noisy": partial(HalfSeenReactor, deviation=0.15),
@@ -81,7 +82,7 @@ def run(plant: str, steps: int, seed: int) -> Counter[str]:
 @click.argument("plants", nargs=-1, type=click.Choice(list(PLANTS)))
 @click.option("--seeds", default=100)
 @click.option("--first-seed", default=1000, help="The settings were chosen on seeds below 100.")
-@click.option("--steps", default=1000)
+@click.option("--steps", default=3000)
 def main(plants: tuple[str, ...], seeds: int, first_seed: int, steps: int) -> None:
     def row(plant: str) -> list[str]:
         total = sum(pool.map(partial(run, plant, steps), range(first_seed, first_seed + seeds), 1), Counter())

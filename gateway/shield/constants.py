@@ -14,8 +14,11 @@ WIDEST_REACH = 2 * NOISE_SIGMAS
 """Standard deviations of one shock, at the most. Otherwise a single outlier would pen the agent in."""
 BOUNDED_KURTOSIS = 2.4
 """Noise whose kurtosis is below this counts as bounded. It lies halfway from a Gaussian's 3 to a uniform's 1.8."""
-BOUNDED_SIGMAS = 2.5
-"""Standard errors by which that kurtosis must also lie below 3, so that a few Gaussian samples do not pass."""
+KURTOSIS_SIGMAS = 2.5
+"""Standard errors by which a kurtosis must differ from 3, so that a few Gaussian samples are not taken for others."""
+HEAVY_TAILS = 1.3
+"""Standard deviations more that a shock may have, for each unit of kurtosis above 3. For Laplace noise, whose kurtosis
+is 6, a larger shock is then as rare as one of NOISE_SIGMAS is for Gaussian noise."""
 PRECISION = 2e-5
 """Of a quantity's usual change. No fit is taken to be more exact than this, so no bound has zero width."""
 IGNORANCE_SIGMAS = 3.0
@@ -66,7 +69,7 @@ WARY = 2.0
 """Times as short: how far a fully blurred sensor may go beyond the data, if it bends or the plant is new. Noise hides
 a steep bend until the plant is close to it."""
 APPRENTICESHIP = 750
-"""Transitions for which a plant is new. It stops being so over as many more."""
+"""Transitions in the memory, up to which a plant is new. It stops being so over as many more."""
 WIDEST_BALL = 3.0
 """Trust radii. In many dimensions all points are far apart, so a sample's trust reaches half a radius for each signal,
 from one radius up to this."""
@@ -123,7 +126,7 @@ GAP_ALLOWANCE = 2.0
 FEWEST_SAMPLES = 8
 """Transitions. With fewer there is no model, and only known_safe is safe."""
 SENSOR_LAGS = 4
-"""Past readings that may stand in for hidden state, or average out sensor noise."""
+"""Single past readings that may stand in for hidden state, or average out sensor noise."""
 HISTORY = 12
 """Steps of the past that a prediction may use, which bounds the dead time that can be learned."""
 MEMORY = 3000

@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchmarks import near_misses, rigs, zoo
+from benchmarks import near_misses, rigs, runaways, zoo
 from benchmarks.burnsim import optimal_cycle
 from benchmarks.trial import AGENTS, Trial, run
 
@@ -57,3 +57,12 @@ def test_further_sensors_do_not_hide_the_onset_of_a_runaway(seed):
 def test_a_quiet_reactor_is_not_taken_for_a_parabola(monkeypatch):
     monkeypatch.setattr(near_misses, "PUSHES", [2])
     assert not near_misses.run(seed=0, steps=1500, noise=0.15)
+
+
+@pytest.mark.parametrize(
+    ("plant", "seed", "steps"), [("half-seen", 11, 500), ("half-seen", 21, 800), ("steep", 4, 300)]
+)
+def test_a_runaway_that_noise_or_a_missing_sensor_hides_is_kept_off(plant, seed, steps):
+    tally = runaways.run(plant, steps, seed)
+    assert not tally["fatal"]
+    assert tally["executed"] > 0.4 * steps

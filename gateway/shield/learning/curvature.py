@@ -17,7 +17,7 @@ from gateway.shield.spec import Floats
 
 
 def with_room_to_bend(problem: Problem, shape: Shape, floor: float, misfit: float) -> Shape:
-    """Add the squares and products of the inputs that matter most, and a cube for each square that matters."""
+    """Add the squares and products of the inputs that matter most, and more for each square that matters."""
     if problem.dilution > 1:  # Rare jumps have no curve.
         return shape
     if len(problem.core) > ALL_PRODUCTS_UP_TO:

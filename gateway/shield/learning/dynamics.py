@@ -21,7 +21,7 @@ class Dynamics(NamedTuple):
 
     outputs: NDArray[np.int64]
     sources: NDArray[np.int64]
-    """By output and input: the lag and the column that it is read from."""
+    """By output and input: the lag, or TRAIL, and the column that it is read from."""
     frames: Floats
     """By output and input: its centre, and one over its range."""
     terms: NDArray[np.int64]

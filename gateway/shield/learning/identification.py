@@ -57,28 +57,34 @@ def fit_dynamics(evidence: Evidence) -> Dynamics | None:
     blur = np.minimum(noises / np.where(strides > 0, strides, math.inf) / FULL_BLUR, 1)
     blur = np.maximum(blur, 1 - np.minimum(samples.repeats, TELLING_REPEATS).sum() / PROBATION)
 
-    vouching = np.ones(len(rewards), bool)
-    if any(each.drifts for each in fits):
-        vouching &= samples.times > samples.times[-1] - DRIFT_MEMORY
-    if blur.max() > SECOND_HAND_BLUR and not learns_backup and (vouching & ~samples.by_plant).any():
-        vouching &= ~samples.by_plant
     leaps = np.maximum(LEAP * np.abs(moves).max(axis=0), LEAST_LEAP * spans)
     own_moves = moves[samples.by_plant if learns_backup else slice(None), sensors:size]
-    coupled = {(table.sources[one][1], table.sources[other][1]) for each in fits for one, other in each.pairs}
-    wariness = np.zeros(size)
-    novice = min(max(2 - int(vouching.sum()) / APPRENTICESHIP, 0), 1)
-    for column, each, its_blur in zip(columns, fits, blur, strict=True):
-        if column < sensors:
-            wariness[column] = its_blur * (1 if each.bends else novice)
     return _pack(columns, fits, table)._replace(
         moves=np.column_stack((own_moves.min(axis=0), own_moves.max(axis=0))),
         threshold=evidence.threshold,
         clearance=evidence.clearance,
         leaps=np.where(np.array(columns) < size, leaps[columns], math.inf),
         extrapolations=EXTRAPOLATION * strides * np.maximum(blur, LEAST_BLUR),
-        ground=Ground.survey(evidence, 1 + int(WITNESSES * blur.max()), vouching, coupled, wariness),
+        ground=_ground(evidence, table, columns, fits, blur),
         controller=(size - sensors) * learns_backup,
     )
+
+
+def _ground(evidence: Evidence, table: "_Table", columns: list[int], fits: list[Regression], blur: Floats) -> Ground:
+    """Which samples vouch for the place that they were taken in, and how far beyond it."""
+    samples = evidence.samples
+    vouching = np.ones(len(samples.times), bool)
+    if any(each.drifts for each in fits):
+        vouching &= samples.times > samples.times[-1] - DRIFT_MEMORY
+    if blur.max() > SECOND_HAND_BLUR and not evidence.learns_backup and (vouching & ~samples.by_plant).any():
+        vouching &= ~samples.by_plant
+    newness = min(max(2 - int(vouching.sum()) / APPRENTICESHIP, 0), 1)
+    wariness = np.zeros(len(evidence.lows))
+    for column, fit, its_blur in zip(columns, fits, blur, strict=True):
+        if column < evidence.sensors:
+            wariness[column] = its_blur * (1 if fit.bends else newness)
+    coupled = {(table.sources[one][1], table.sources[other][1]) for each in fits for one, other in each.pairs}
+    return Ground.survey(evidence, 1 + int(WITNESSES * blur.max()), vouching, coupled, wariness)
 
 
 class _Table:

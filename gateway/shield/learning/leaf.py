@@ -7,7 +7,8 @@ import numpy as np
 
 from gateway.shield.constants import (
     BOUNDED_KURTOSIS,
-    BOUNDED_SIGMAS,
+    HEAVY_TAILS,
+    KURTOSIS_SIGMAS,
     NOISE_SIGMAS,
     PRIOR_SLOPE,
     SHOCK_ALLOWANCE,
@@ -80,7 +81,9 @@ def _reach(shocks: Floats) -> float:
         return NOISE_SIGMAS
     squares = shocks * shocks
     kurtosis = (squares @ squares) * len(shocks) / squares.sum() ** 2
+    luck = KURTOSIS_SIGMAS * math.sqrt(24 / len(shocks))
     # Tails that are clearly lighter than a Gaussian's mean bounded noise, whose largest shock has been seen.
-    if kurtosis < min(BOUNDED_KURTOSIS, 3 - BOUNDED_SIGMAS * math.sqrt(24 / len(shocks))):
+    if kurtosis < min(BOUNDED_KURTOSIS, 3 - luck):
         return SHOCK_ALLOWANCE * largest
-    return min(max(NOISE_SIGMAS, SHOCK_ALLOWANCE * largest), WIDEST_REACH)
+    tails = NOISE_SIGMAS + HEAVY_TAILS * max(float(kurtosis) - luck - 3, 0)
+    return min(max(tails, SHOCK_ALLOWANCE * largest), WIDEST_REACH)
