@@ -1,9 +1,12 @@
 """Short, seeded versions of the safety benchmarks. The plants' own equations are the judge."""
 
+from dataclasses import replace
+
 import pytest
 
 from benchmarks import near_misses, rigs, runaways, zoo
 from benchmarks.burnsim import optimal_cycle
+from benchmarks.hurried import Hurried
 from benchmarks.trial import AGENTS, Trial, run
 
 
@@ -66,3 +69,12 @@ def test_a_runaway_that_noise_or_a_missing_sensor_hides_is_kept_off(plant, seed,
     tally = runaways.run(plant, steps, seed)
     assert not tally["fatal"]
     assert tally["executed"] > 0.4 * steps
+
+
+def test_a_runaway_on_a_side_that_has_no_limit_is_not_taken_for_settling():
+    rig = runaways.PLANTS["gentle"](0)
+    rig.spec = replace(rig.spec, limits=("y >= -1000",))
+    hurried = Hurried(rig, 0, 1500)
+    reasons = {decision.judgement.why for decision in hurried if decision.judgement}
+    assert not hurried.fatal
+    assert any("might run away" in why for why in reasons)

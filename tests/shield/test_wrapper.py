@@ -164,8 +164,8 @@ def test_an_action_that_was_never_tried_is_not_taken_to_be_mild():
     env, rng = tank(), np.random.default_rng(0)
     for _ in range(400):
         env.step(rng.integers(3))
-    while env.unwrapped.level < 60:
-        env.step(2)
+    while not 60 <= env.unwrapped.level < 70:
+        env.step(2 if env.unwrapped.level < 60 else 0)
     assert env.action_masks().tolist() == [True, True, True, False]
 
 

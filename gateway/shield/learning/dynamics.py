@@ -13,7 +13,7 @@ COLUMN, INPUTS, TERMS, ROOT, RELATIVE, JUMPY = range(6)
 """The fields of an output. RELATIVE: its change is learned, not its value. JUMPY: it rests, and now and then jumps."""
 
 TRAIL = HISTORY + 1
-"""In place of a lag: the average of a sensor's last HISTORY readings."""
+"""In place of a lag: a sensor's trail, which is the average of its last HISTORY readings."""
 
 
 class Dynamics(NamedTuple):

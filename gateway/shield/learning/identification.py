@@ -88,7 +88,7 @@ def _ground(evidence: Evidence, table: "_Table", columns: list[int], fits: list[
 
 
 class _Table:
-    """Every value in a sample's window as a variable. Variable 0 is the constant."""
+    """Every value in a sample's window, and each sensor's trail, as a variable. Variable 0 is the constant."""
 
     def __init__(self, evidence: Evidence, spans: Floats) -> None:
         samples, size = evidence.samples, len(evidence.lows)
@@ -100,11 +100,10 @@ class _Table:
         self.sources = [(0, 0)]
         self.sources += [(lag, column) for lag in range(SENSOR_LAGS + 1) for column in self._sensors]
         self.sources += [(lag, column) for lag in range(HISTORY + 1) for column in self._actuators]
+        self.sources += [(TRAIL, column) for column in self._sensors]
         lags, columns = np.array(self.sources).T
         values = samples.windows[:, HISTORY - lags, columns]
-        self.sources += [(TRAIL, column) for column in self._sensors]
-        values = np.hstack((values, samples.windows[:, :-1, : evidence.sensors].mean(axis=1)))
-        lags, columns = np.array(self.sources).T
+        values[:, lags == TRAIL] = samples.windows[:, :-1, : evidence.sensors].mean(axis=1)
         self.frames = np.column_stack((values.mean(axis=0), 1 / spans[columns]))
         self._variables = (values - self.frames[:, 0]) * self.frames[:, 1]
         self._variables[:, 0] = 1
