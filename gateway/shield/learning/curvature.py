@@ -26,7 +26,8 @@ def with_room_to_bend(problem: Problem, shape: Shape, floor: float, misfit: floa
     squared = [variable for variable in problem.core if (variable, variable) in terms]
     if not squared:
         return shape
-    design, _, parts = partitioned(problem, shape, floor, most=SCOUT_REGIONS)
+    # While the agent gains ground, a trend in time can stand in for a square, and so hide it.
+    design, _, parts = partitioned(problem, shape._replace(drifts=False), floor, most=SCOUT_REGIONS)
     bent = [each for each in squared if _pays(problem, design, terms.index((each, each)), parts, floor)]
     assumed: list[Term] = [(variable,) * 3 for variable in bent]
     for own in problem.own:
