@@ -1,4 +1,4 @@
-# From the repository's root: docker build -f deploy/Dockerfile -t safety-gateway:0.1.0 .
+# From the repository's root: docker build -f deploy/Dockerfile -t safety-gateway:0.2.0 .
 FROM python:3.11-slim-bookworm AS build
 COPY . /src
 RUN python -m venv /opt/safety-gateway \

@@ -46,7 +46,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: gateway
-          image: safety-gateway:0.1.0
+          image: safety-gateway:0.2.0
           ports:
             - {name: https, containerPort: 8480}
           # No limit on the processor: throttling makes ticks late.
