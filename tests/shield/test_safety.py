@@ -62,9 +62,7 @@ def test_a_quiet_reactor_is_not_taken_for_a_parabola(monkeypatch):
     assert not near_misses.run(seed=0, steps=1500, noise=0.15)
 
 
-@pytest.mark.parametrize(
-    ("plant", "seed", "steps"), [("half-seen", 11, 500), ("half-seen", 21, 800), ("steep", 4, 300)]
-)
+@pytest.mark.parametrize(("plant", "seed", "steps"), [("half-seen", 3, 300), ("half-seen", 10, 700), ("steep", 3, 700)])
 def test_a_runaway_that_noise_or_a_missing_sensor_hides_is_kept_off(plant, seed, steps):
     tally = runaways.run(plant, steps, seed)
     assert not tally["fatal"]
